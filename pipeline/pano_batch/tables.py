@@ -1,0 +1,95 @@
+"""Delimited text as people save it: any usual encoding or separator, with titles, comments and blank rows."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import ftfy
+
+from pano_batch.errors import UsageError
+
+_HEADER_SEARCH_LINES = 50
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # such as "list.csv, line 7"
+    cells: dict[str, str]  # by plain column name
+
+    def error(self, problem: str) -> UsageError:
+        return UsageError(f"{self.place}: {problem}")
+
+    def number(self, column: str) -> float:
+        text = self.cells.get(column, "")
+        try:
+            value = float(text.replace(",", ".").replace("−", "-").removesuffix("°"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"{column} is {text!r}, not a number")
+        return value
+
+
+def plain_name(name: str) -> str:
+    """`Start Time (s)` and `start_time_s` are one column."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def to_text(data: bytes) -> str:
+    return ftfy.guess_bytes(data)[0].removeprefix("\ufeff")
+
+
+def _separator(line: str) -> str:
+    try:
+        return csv.Sniffer().sniff(line, delimiters=",;\t|").delimiter
+    except csv.Error:
+        return ""  # one column
+
+
+def delimited_rows(text: str, *, name: str, is_header: Callable[[list[str]], bool]) -> Iterator[Row] | None:
+    """The rows below the first line that `is_header` accepts, or None if it accepts none."""
+    lines = io.StringIO(text, newline=None)
+    for number, line in enumerate(islice(lines, _HEADER_SEARCH_LINES), start=1):
+        line = line[:10_000].strip("\n")
+        separator = _separator(line) or "\x1f"
+        columns = [plain_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
+        if is_header(columns) and not line.startswith("# "):
+            return _rows(lines, columns, separator, name=name, header_line=number)
+    return None
+
+
+def _rows(lines: io.StringIO, columns: list[str], separator: str, *, name: str, header_line: int) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        place = f"{name}, line {header_line + reader.line_num + 1}"
+        try:
+            cells = [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise UsageError(f"{place}: {error}; is a quotation mark unmatched?") from None
+        repeats_header = cells and plain_name(cells[0]) == columns[0] and list(map(plain_name, cells)) == columns
+        if not any(cells) or re.match(r"#(?!NAME\?|\d)", cells[0]) or repeats_header:
+            continue
+        if any(cells[len(columns) :]):
+            raise UsageError(
+                f"{place}: {len(cells)} cells under {len(columns)} headings; quote any that hold {separator!r}"
+            )
+        yield Row(place, dict(zip(columns, cells, strict=False)))
+
+
+def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
+    """The rows of a local file that must have these columns."""
+    try:
+        text = to_text(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"can't read {path}: {error.strerror}") from None
+    rows = list(delimited_rows(text, name=str(path), is_header=set(columns).issubset) or [])
+    if not rows:
+        raise UsageError(f"{path} is empty, or has no rows under a header with {', '.join(columns)}")
+    return rows
