@@ -1,0 +1,1 @@
+"""Geometry: directions, views, rotation and solid angle."""
