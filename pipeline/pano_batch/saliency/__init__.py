@@ -1,0 +1,1 @@
+"""Where people look: models, their training and their metrics."""

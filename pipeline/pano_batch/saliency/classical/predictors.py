@@ -1,0 +1,100 @@
+"""Each takes (height, width, 3) float32 Lab, less the panorama's mean, and returns a (height, width) map.
+
+`blur(values, sigma_deg)` is how the domain smooths: in the plane, or on the sphere.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from pano_batch.arrays import Array
+
+Blur: TypeAlias = Callable[[Array, float], Array]
+Predictor: TypeAlias = Callable[[Array, Blur], Array]
+
+
+def spectral_residual(lab: Array, blur: Blur) -> Array:
+    """Hou and Zhang 2007."""
+    lightness = cv2.normalize(lab[..., 0], np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return np.nan_to_num(cv2.saliency.StaticSaliencySpectralResidual.create().computeSaliency(lightness)[1])
+
+
+def image_signature(lab: Array, blur: Blur) -> Array:
+    """Hou, Harel and Koch 2012."""
+    small = cv2.resize(lab, (64, 64), interpolation=cv2.INTER_AREA)
+    energy = np.sum([cv2.idct(np.sign(cv2.dct(channel))) ** 2 for channel in cv2.split(small)], axis=0)
+    return blur(cv2.resize(energy, lab.shape[1::-1]), 4)
+
+
+def difference_of_gaussians(lab: Array, blur: Blur) -> Array:
+    """Achanta et al. 2009: the wide Gaussian is the whole panorama, so this is the distance from its mean."""
+    return np.asarray(np.linalg.norm(blur(lab, 1.5), axis=2))
+
+
+def _early_features(lab: Array) -> Array:
+    """Lightness, two colour opponencies, and energy at four orientations."""
+    gabors = (cv2.getGaborKernel((7, 7), 1.5, np.pi * turn / 4, 5, 1, np.pi / 2) for turn in range(4))
+    return np.dstack([lab, *(np.abs(cv2.filter2D(lab[..., 0], -1, gabor)) for gabor in gabors)])
+
+
+def _promote_peaks(values: Array) -> Array:
+    """Itti's normalisation: a map with one strong peak counts for more than one with many."""
+    values = values / max(float(values.max()), 1e-6)
+    peaks = values[(values == cv2.dilate(values, np.ones((7, 7)))) & (values > 0.1) & (values < 1)]
+    return np.asarray(values * (1 - (peaks.mean() if len(peaks) else 0)) ** 2)
+
+
+def itti_koch(lab: Array, blur: Blur) -> Array:
+    """Itti, Koch and Niebur 1998."""
+    features = _early_features(lab)
+    levels = {sigma_deg: blur(features, sigma_deg) for sigma_deg in (1.5, 3, 12, 24)}
+    contrasts = [np.abs(levels[centre] - levels[surround]) for centre in (1.5, 3) for surround in (12, 24)]
+    maps = np.array([[_promote_peaks(contrast[..., index].copy()) for contrast in contrasts] for index in range(7)])
+    return np.asarray(sum(_promote_peaks(group.sum(axis=(0, 1))) for group in (maps[:1], maps[1:3], maps[3:])))
+
+
+@cache
+def _closeness(side: int, sigma: float) -> Array:
+    along = np.exp(-0.5 * (np.subtract.outer(np.arange(side), np.arange(side)) / (sigma * side)) ** 2)
+    return np.kron(along, along).astype(np.float32)
+
+
+def graph_based(lab: Array, blur: Blur) -> Array:
+    """GBVS (Harel, Koch and Perona 2006). Both Markov chains are reversible, so their equilibria are sums."""
+    side = 24
+    total = np.zeros(side * side, np.float32)
+    features = _early_features(lab)
+    for index in range(features.shape[2]):
+        values = cv2.resize(features[..., index], (side, side), interpolation=cv2.INTER_AREA).ravel()
+        activation = np.sum(np.abs(values[:, None] - values) * _closeness(side, 0.15), axis=1)
+        concentrated = activation * (_closeness(side, 0.06) @ activation)
+        total += concentrated / max(concentrated.sum(), 1e-12)
+    return cv2.resize(total.reshape(side, side), lab.shape[1::-1])
+
+
+def boolean_maps(lab: Array, blur: Blur) -> Array:
+    """BMS (Zhang and Sclaroff 2013): what is surrounded, at many thresholds of each channel."""
+    total = np.zeros(lab.shape[:2], np.float32)
+    for channel in cv2.split(lab):
+        for threshold in np.linspace(channel.min(), channel.max(), 14)[1:-1]:
+            for side in (channel > threshold, channel <= threshold):
+                framed = np.pad(side.astype(np.uint8), 1, constant_values=1)
+                cv2.floodFill(framed, np.zeros(np.add(framed.shape, 2), np.uint8), (0, 0), (0,))
+                surrounded = cv2.dilate(framed[1:-1, 1:-1], np.ones((3, 3))).astype(np.float32)
+                total += surrounded / max(float(np.linalg.norm(surrounded)), 1)
+    return blur(total, 3)
+
+
+PREDICTORS: dict[str, Predictor] = {
+    "spectral_residual": spectral_residual,
+    "signature": image_signature,
+    "dog": difference_of_gaussians,
+    "itti_koch": itti_koch,
+    "gbvs": graph_based,
+    "bms": boolean_maps,
+    "uniform": lambda lab, _: np.ones(lab.shape[:2], np.float32),
+}
+CENTRE_SURROUND = ("dog", "itti_koch")

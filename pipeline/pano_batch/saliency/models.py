@@ -1,0 +1,79 @@
+"""Finding and loading a model by name or path. Only loading a network imports torch."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from pano_batch.arrays import Array, Map, Picture
+from pano_batch.errors import UsageError, first_line
+from pano_batch.pictures import resize
+from pano_batch.saliency.classical.model import parse_classical
+from pano_batch.saliency.classical.predictors import PREDICTORS
+
+FORMAT_VERSION = 1
+SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.safetensors" for name in ("default", "large")}
+
+
+class SaliencyModel(Protocol):
+    def predict(self, panoramas: Sequence[Picture]) -> list[Map]:
+        """For each equirectangular picture a 128×256 density per solid angle, with its peak at 1."""
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str
+    fingerprint: str  # the same for the same weights, wherever they lie
+    path: Path | None  # None for a classical model
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(path, "numpy") as file:
+            header: dict[str, Any] = json.loads((file.metadata() or {})["pano_batch"])
+    except (SafetensorError, KeyError, OSError) as error:
+        raise UsageError(f"{path} is not a safetensors file from `pano-batch train`: {first_line(error)}") from None
+    if header["format_version"] > FORMAT_VERSION:
+        raise UsageError(f"{path} has format version {header['format_version']}: upgrade pano-batch to use it")
+    return header
+
+
+def choose_model(name: str | Path) -> ModelChoice:
+    name = str(name)
+    if classical := parse_classical(name):
+        return ModelChoice(name, f"{classical.predictor}+{classical.domain}+{classical.bias}", None)
+    path = SHIPPED.get(name, Path(name).expanduser())
+    if not path.is_file():
+        names = ", ".join([*SHIPPED, "prior", *PREDICTORS])
+        raise UsageError(f"--model {name!r} is neither a file nor one of {names}")
+    if "architecture" not in read_header(path):
+        raise UsageError(f"{path} is a checkpoint, not a model: let the training finish")
+    return ModelChoice(name, hashlib.sha256(path.read_bytes()).hexdigest()[:16], path)
+
+
+def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyModel:
+    """Networks run on a GPU where there is one, unless `device` says otherwise."""
+    if choice.path is None:
+        classical = parse_classical(choice.name)
+        assert classical is not None
+        return classical
+    from pano_batch.saliency.networks.inference import load_for_inference
+
+    return load_for_inference(choice.path, device=device)
+
+
+def predict_covered(model: SaliencyModel, panoramas: Sequence[Picture], coverages: Sequence[Array | None]) -> list[Map]:
+    """For panoramas that may be partial. Their empty part is filled, so that its border draws no attention."""
+    filled = []
+    for panorama, covered in zip(panoramas, coverages, strict=True):
+        if covered is not None and covered.any():
+            inside = resize(covered.astype(np.float32), width=panorama.shape[1]) > 0.5
+            panorama = np.where(inside[..., None], panorama, panorama[inside].mean(axis=0).astype(np.uint8))
+        filled.append(panorama)
+    maps = zip(model.predict(filled), coverages, strict=True)
+    return [density if covered is None else density * covered for density, covered in maps]

@@ -1,0 +1,67 @@
+"""Layers that know that a panorama's left and right edges are one line."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pano_batch.arrays import Picture
+
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def standardize(pictures: Tensor) -> Tensor:
+    """(N, 3, H, W) in [0, 1] to what pretrained backbones expect."""
+    mean, std = pictures.new_tensor([_IMAGENET_MEAN, _IMAGENET_STD])[..., None, None]
+    return pictures.sub(mean).div(std)
+
+
+def wrap(features: Tensor, columns: int) -> Tensor:
+    return torch.cat([features[..., -columns:], features, features[..., :columns]], dim=-1)
+
+
+def enlarge(features: Tensor, *, height: int, width: int) -> Tensor:
+    """Bilinear enlargement that blends across the seam. The new width is a multiple of the old."""
+    if features.shape[-2:] == (height, width):
+        return features
+    factor = width // features.shape[-1]
+    padded = functional.interpolate(wrap(features, 1), size=(height, width + 2 * factor), mode="bilinear")
+    return padded[..., factor:-factor]
+
+
+class WrappedConv(nn.Conv2d):
+    """A convolution that pads with the other side of the seam, and with zeros beyond the poles."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, *, stride: int = 1, groups: int = 1, bias: bool = True):
+        super().__init__(inputs, outputs, size, stride, padding=(size // 2, 0), groups=groups, bias=bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        reach = self.kernel_size[1] // 2
+        return super().forward(wrap(features, reach) if reach else features)
+
+
+class ReadOut(nn.Module):
+    """Features from several depths of a backbone, finest first, to one log-density."""
+
+    def __init__(self, channels: list[int], *, width: int, dropout: float = 0):
+        super().__init__()
+        self.dropout = nn.Dropout2d(dropout)
+        self.taps = nn.ModuleList(nn.Conv2d(count, width, 1) for count in channels)
+        self.head = nn.Sequential(nn.GELU(), WrappedConv(width, 32, 3), nn.GELU(), nn.Conv2d(32, 1, 1))
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        height, width = features[0].shape[-2:]
+        taps = [tap(self.dropout(depth)) for tap, depth in zip(self.taps, features, strict=True)]
+        logits: Tensor = self.head(sum(enlarge(tap, height=height, width=width) for tap in taps))
+        return logits
+
+
+def to_batch(pictures: Sequence[Picture], device: torch.device | str = "cpu") -> Tensor:
+    """Pictures of one size as (N, 3, H, W) in [0, 1], channels last in memory."""
+    return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2) / 255
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")

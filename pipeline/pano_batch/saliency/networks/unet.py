@@ -1,0 +1,82 @@
+"""The spherical U-Net of Martin, Serrano and Masia (2020), with SphereNet's tangent-plane kernels."""
+
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pano_batch.saliency.networks.layers import enlarge
+from pano_batch.sphere.geometry import rotation, row_pitches_deg, to_angles_deg
+from pano_batch.sphere.sampling import to_pixels
+
+PUBLISHED_WIDTHS = (24, 64, 128, 256)
+
+
+@lru_cache(maxsize=32)
+def _kernel_taps(height: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """For each output pixel and each of nine points on its tangent plane, four input pixels and their weights."""
+    width, step = 2 * height, np.tan(np.pi / height)
+    plane = np.array([(right * step, up * step, 1) for up in (1, 0, -1) for right in (-1, 0, 1)])
+    directions = np.stack([plane @ rotation(pitch_deg=pitch).T for pitch in row_pitches_deg(height // stride)])
+    x, y = to_pixels(*to_angles_deg(directions), height=height, width=width)
+    centres = (np.arange(width // stride) + 0.5) * stride - width / 2
+    x, y = np.broadcast_arrays(x[:, None] + centres[:, None], y[:, None])
+    pixels, weights = [], []
+    for column, across in ((np.floor(x), 1 - x % 1), (np.floor(x) + 1, x % 1)):
+        for row, down in ((np.floor(y), 1 - y % 1), (np.minimum(np.floor(y) + 1, height - 1), y % 1)):
+            pixels.append((row * width + column % width).ravel())
+            weights.append((across * down).ravel())
+    return (
+        torch.tensor(np.stack(pixels, axis=1), dtype=torch.long, device=device),
+        torch.tensor(np.stack(weights, axis=1), dtype=torch.float32, device=device),
+    )
+
+
+def _neighbourhoods(features: Tensor, *, stride: int = 1) -> Tensor:
+    """(N, C, H, W) to (H, W, 9, N, C), sampled bilinearly."""
+    count, channels, height, width = features.shape
+    pixels, weights = _kernel_taps(height, stride, features.device)
+    table = features.permute(2, 3, 0, 1).reshape(height * width, count * channels)
+    sampled = functional.embedding_bag(pixels, table, mode="sum", per_sample_weights=weights.to(table.dtype))
+    return sampled.view(height // stride, width // stride, 9, count, channels)
+
+
+class _SphereConv(nn.Linear):
+    def __init__(self, inputs: int, outputs: int):
+        super().__init__(9 * inputs, outputs)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(_neighbourhoods(features).transpose(2, 3).flatten(3)).permute(2, 3, 0, 1).contiguous()
+
+
+def _blocks(*widths: int) -> nn.Sequential:
+    layers = [
+        (_SphereConv(inputs, outputs), nn.BatchNorm2d(outputs), nn.ReLU()) for inputs, outputs in pairwise(widths)
+    ]
+    return nn.Sequential(*(layer for block in layers for layer in block))
+
+
+class SphericalUNet(nn.Module):
+    def __init__(self, *, input_width: int = 256, widths: tuple[int, ...] = PUBLISHED_WIDTHS):
+        super().__init__()
+        self.input_width, self.widths = input_width, tuple(widths)
+        self.encoder = nn.ModuleList(_blocks(inputs, width, width) for inputs, width in pairwise((3, *widths)))
+        self.centre = _blocks(widths[-1], widths[-1])
+        narrowing = pairwise((*reversed(widths), widths[0]))
+        self.decoder = nn.ModuleList(_blocks(2 * inputs, width, width, width) for inputs, width in narrowing)
+        self.head = _SphereConv(widths[0], 1)
+
+    def forward(self, pictures: Tensor, pitch_deg: Tensor | None = None) -> Tensor:
+        """It has no latitude prior, so it has no use for `pitch_deg`. The output is linear, and may be negative."""
+        features, skips = pictures, []
+        for level in self.encoder:
+            skips.append(level(features))
+            features = _neighbourhoods(skips[-1], stride=2).amax(dim=2).permute(2, 3, 0, 1)
+        features = self.centre(features)
+        for level, skip in zip(self.decoder, reversed(skips), strict=True):
+            features = level(torch.cat([enlarge(features, height=skip.shape[2], width=skip.shape[3]), skip], dim=1))
+        density: Tensor = self.head(features)
+        return density
