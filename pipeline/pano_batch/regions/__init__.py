@@ -1,0 +1,1 @@
+"""Regions of interest: Selective Search, Salient-IoU and framing."""
