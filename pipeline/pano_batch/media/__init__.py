@@ -1,0 +1,1 @@
+"""Decoding, sampling, layout detection and unwrapping. Nothing outside knows of other projections."""

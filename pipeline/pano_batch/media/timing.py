@@ -1,0 +1,40 @@
+"""Which frames of a video to keep."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from pano_batch.settings import Sampling
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """A frame, as its packet describes it."""
+
+    time_s: float
+    pts: int
+    key_pts: int  # of the keyframe that decoding must start from
+
+
+def choose_frames(
+    stamps: Iterable[Stamp], sampling: Sampling, *, start_s: float = 0, end_s: float = math.inf
+) -> Iterator[Stamp]:
+    """From frames in order of time, one for each wanted time that has any within half an interval.
+
+    It is the nearest keyframe there, which costs one decode; failing that, the nearest frame.
+    """
+    every_s, slack_s = sampling.every_s, 1e-4
+    inside = (stamp for stamp in stamps if start_s - slack_s <= stamp.time_s < end_s - slack_s)
+    waiting = None
+    for slot, near in groupby(inside, lambda stamp: math.floor((stamp.time_s - start_s) / every_s + 0.5)):
+        if waiting:
+            yield waiting
+        wanted_s, best, latest_s = start_s + slot * every_s, None, 0.0
+        for stamp in near:
+            cost = (not sampling.exact_times and stamp.pts != stamp.key_pts, abs(stamp.time_s - wanted_s))
+            if best is None or cost < best:
+                best, waiting = cost, stamp
+            latest_s = stamp.time_s
+    if waiting and latest_s >= wanted_s - slack_s:  # else the video ends before the last wanted time
+        yield waiting
