@@ -1,0 +1,1 @@
+"""The dataset: Arrow schemas, atomic commits and reading."""

@@ -1,0 +1,87 @@
+"""One writing command at a time, on any store.
+
+A command writes a lease of its own, then lists the leases, and gives way if it sees another that is alive. Of two
+that start together, at least one sees the other.
+"""
+
+import json
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from pano_batch.errors import PanoError, StorageError
+from pano_batch.store.folder import Folder
+
+_LEASES = "_leases"
+_RENEW_S, _EXPIRY_S = 10, 60
+
+
+def _process_space() -> str:
+    """Equal for two processes only if they see the same process ids."""
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}"
+
+
+def _is_alive(holder: dict[str, Any], age_s: float) -> bool:
+    if holder["space"] != _process_space():
+        return age_s < _EXPIRY_S
+    try:
+        process = psutil.Process(holder["pid"])
+        return bool(process.status() != psutil.STATUS_ZOMBIE and abs(process.create_time() - holder["started"]) < 2)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _give_way(folder: Folder, own: str) -> None:
+    now_ns = folder.info(own).mtime_ns  # the store's clock, which all machines share
+    for entry in folder.entries(_LEASES):
+        name = f"{_LEASES}/{entry.base_name}"
+        with suppress(FileNotFoundError):
+            if name == own or entry.extension != "json":
+                continue
+            holder = json.loads(folder.read(name))
+            if _is_alive(holder, (now_ns - entry.mtime_ns) / 1e9):
+                raise PanoError(
+                    f"{folder} is in use by another command (process {holder['pid']} on {holder['space'].split()[0]}); "
+                    f"wait for it, or for {_EXPIRY_S} s if that machine has died"
+                )
+            folder.delete(name)
+
+
+@contextmanager
+def lease(folder: Folder) -> Iterator[Callable[[], None]]:
+    """Yields a check to call before each commit: it raises if another command has taken over."""
+    own, done = f"{_LEASES}/{uuid.uuid4().hex}.json", threading.Event()
+    holder = json.dumps({"space": _process_space(), "pid": os.getpid(), "started": psutil.Process().create_time()})
+
+    def renew() -> None:
+        while not done.wait(_RENEW_S):
+            with suppress(StorageError):
+                if folder.exists(own):
+                    folder.write(own, holder.encode())
+
+    def check() -> None:
+        if not folder.exists(own):
+            raise StorageError(
+                f"this command's lease on {folder} is gone: another took over, or the folder was removed"
+            )
+
+    renewer = threading.Thread(target=renew, daemon=True)
+    folder.write(own, holder.encode())
+    renewer.start()
+    try:
+        _give_way(folder, own)
+        folder.clear_staging()
+        yield check
+    finally:
+        done.set()
+        renewer.join()
+        with suppress(StorageError):
+            folder.delete(own)

@@ -1,0 +1,113 @@
+"""The tables. `python -m pano_batch.store.schemas FOLDER` writes the published copy of each."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+# Exactly this type, and the metadata below, make Hugging Face `datasets` show a column as pictures.
+IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int32(), pa.float64()
+
+
+def make_schema(columns: dict[str, tuple[Any, str]]) -> Any:
+    pictures = {name: {"_type": "Image"} for name, (kind, _) in columns.items() if kind == IMAGE}
+    return pa.schema(
+        [pa.field(name, kind, metadata={"description": meaning}) for name, (kind, meaning) in columns.items()],
+        metadata={"huggingface": json.dumps({"info": {"features": pictures}})} if pictures else None,
+    )
+
+
+_SOURCE = {"source_id": (_TEXT, "The same for the same video or photo, in any dataset")}
+_FRAME = _SOURCE | {"frame_index": (_WHOLE, "Counts a source's sampled frames from 0")}
+_TIME = {"time_s": (_REAL, "The frame's real presentation time, from the start of the file")}
+_RANK = {"rank": (_WHOLE, "Counts a frame's regions from 0, the most salient")}
+
+COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
+    "sources": _SOURCE
+    | {
+        "source": (_TEXT, "Its URL, without credentials or signatures, or its absolute path"),
+        "status": (_TEXT, "ingested, summarized, skipped, failed or pending"),
+        "reason": (_TEXT, "Why it is skipped, failed or pending"),
+        "stage": (_TEXT, "Where that happened: download, layout, decode or summarize"),
+        "kind": (_TEXT, "video or photo"),
+        "projection": (_TEXT, "Of the input: equirectangular, eac, cubemap, partial, dual_fisheye or flat"),
+        "stereo": (_TEXT, "Of the input: mono, top_bottom or side_by_side"),
+        "layout_decided_by": (_TEXT, "option, pixels, tags or format note; and whether pixels and tags agreed"),
+        "width_px": (_WHOLE, "Of the input"),
+        "height_px": (_WHOLE, "Of the input"),
+        "duration_s": (_REAL, "Of the whole video"),
+        "clip_start_s": (_REAL, "As the list gave it"),
+        "clip_end_s": (_REAL, "As the list gave it"),
+        "title": (_TEXT, "As the site gave it, or the file's name"),
+        "channel": (_TEXT, "As the site gave it"),
+        "license": (_TEXT, "As the site gave it"),
+        "upload_date": (pa.date32(), "As the site gave it"),
+        "frame_count": (_WHOLE, "How many frames were sampled"),
+        "frames_discarded": (pa.bool_(), "Whether its rows in frames were dropped after summarizing"),
+        "file_version": (_TEXT, "A file's size and time of change, by which a change is noticed"),
+    },
+    "frames": _FRAME
+    | _TIME
+    | {
+        "image": (IMAGE, "Upright mono equirectangular JPEG, 2:1"),
+        "preview": (IMAGE, "The same, 960 pixels wide"),
+        "coverage": (IMAGE, "For a partial panorama, a PNG that is white where there is a picture"),
+    },
+    "saliency": _FRAME
+    | _TIME
+    | {
+        "image": (IMAGE, "256×128 grey PNG: density per solid angle, with the peak at full scale"),
+        "thumbnail": (IMAGE, "The frame, 480 pixels wide, which outlasts --discard-frames"),
+    },
+    "rois": _FRAME
+    | _TIME
+    | _RANK
+    | {
+        "yaw_deg": (_REAL, "0 at the panorama's centre, positive to the right, in [-180, 180)"),
+        "pitch_deg": (_REAL, "Positive upward"),
+        "hfov_deg": (_REAL, "Horizontal field of view of an upright pinhole camera"),
+        "vfov_deg": (_REAL, "Its vertical field of view"),
+        "saliency": (_REAL, "The share of the frame's predicted attention that the region holds"),
+    },
+    "crops": _FRAME | _RANK | {"image": (IMAGE, "The region's perspective JPEG")},
+    "summaries": _SOURCE
+    | {"position": (_WHOLE, "Counts a source's highlights from 0, in order of time")}
+    | _FRAME
+    | _RANK
+    | {
+        "start_s": (_REAL, "The time of the first sampled frame that shows it"),
+        "end_s": (_REAL, "The time of the last"),
+        "scene": (_WHOLE, "Counts the source's scenes from 0"),
+    },
+}
+SCHEMAS = {name: make_schema(columns) for name, columns in COLUMNS.items()}
+
+
+def image(data: bytes | None) -> dict[str, bytes | None] | None:
+    return None if data is None else {"bytes": data, "path": None}
+
+
+def writer_options(schema: Any) -> dict[str, Any]:
+    """Picture bytes get no compression, dictionary or statistics: each would cost time and save nothing."""
+    plain = [field.name for field in schema if field.type != IMAGE]
+    return {"compression": dict.fromkeys(plain, "zstd"), "use_dictionary": plain, "write_statistics": plain}
+
+
+def to_parquet(rows: list[dict[str, Any]], schema: Any, *, row_group_size: int | None = None) -> Any:
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(rows, schema), sink, row_group_size=row_group_size, **writer_options(schema))
+    return sink.getvalue()
+
+
+def published(table: str) -> str:
+    columns = [{"name": name, "type": str(kind), "description": text} for name, (kind, text) in COLUMNS[table].items()]
+    return json.dumps({"table": table, "columns": columns}, indent=2, ensure_ascii=False) + "\n"
+
+
+if __name__ == "__main__":
+    for table_name in COLUMNS:
+        Path(sys.argv[1], f"{table_name}.json").write_text(published(table_name), encoding="utf-8")
