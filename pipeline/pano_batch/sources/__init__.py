@@ -1,0 +1,1 @@
+"""Where videos and photos come from: lists, folders, object stores and yt-dlp."""

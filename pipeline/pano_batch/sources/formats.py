@@ -1,0 +1,46 @@
+"""Which of a video's formats to download."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pano_batch.media.detection import LayoutError
+from pano_batch.media.tags import note_tags
+from pano_batch.sources.failures import classify
+
+_WIDTH_SLACK = 1.1  # 4096 serves for 3840
+_CODECS = ("avc", "h264", "vp0", "vp9", "av0")  # cheapest to decode first
+
+
+def _note(offer: dict[str, Any]) -> str:
+    return offer.get("format_note") or ""
+
+
+def choose_format(offers: Sequence[dict[str, Any]], *, max_width_px: int, must_be_spherical: bool) -> dict[str, Any]:
+    """One video-only, SDR, spherical format that is just large enough, as far as there is one."""
+    videos = [offer for offer in offers if offer.get("vcodec") != "none" and not offer.get("has_drm")]
+    if not videos:
+        raise classify(
+            "it is DRM protected" if any(offer.get("has_drm") for offer in offers) else "no video formats found"
+        )
+    spherical = [offer for offer in videos if note_tags(_note(offer))]
+    # HLS formats are never marked, so they alone prove nothing.
+    if must_be_spherical and not spherical and any("m3u8" not in offer.get("protocol", "") for offer in videos):
+        raise LayoutError("flat", "mono", "YouTube lists it as a flat video; if that is wrong, give --projection")
+
+    def cost(offer: dict[str, Any]) -> tuple[Any, ...]:
+        width = offer.get("width") or 2 * (offer.get("height") or 0)
+        codec = offer.get("vcodec") or ""
+        return (
+            any(word in _note(offer) for word in ("DAMAGED", "MISSING POT")),
+            "-sr" in offer.get("format_id", "") or "AI-upscaled" in _note(offer),
+            (offer.get("dynamic_range") or "SDR") != "SDR",
+            width > max_width_px * _WIDTH_SLACK,
+            width < max_width_px,
+            abs(width - max_width_px),
+            offer.get("acodec") != "none",
+            (offer.get("fps") or 0) > 31,
+            "mesh" in _note(offer),
+            next((place for place, name in enumerate(_CODECS) if codec.startswith(name)), len(_CODECS)),
+        )
+
+    return min((spherical or videos)[::-1], key=cost)  # yt-dlp lists its own favourite last

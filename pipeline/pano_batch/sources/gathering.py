@@ -1,0 +1,200 @@
+"""From the command line's SOURCE arguments to distinct sources. Nothing is downloaded here."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from pano_batch.errors import UsageError
+from pano_batch.redaction import redact
+from pano_batch.settings import Hints
+from pano_batch.sources.identity import (
+    MEDIA_SUFFIXES,
+    VIDEO_ID,
+    Source,
+    file_source,
+    is_web_address,
+    watch_url,
+    web_source,
+)
+from pano_batch.sources.lists import LIST_SUFFIXES, Entry, read_list
+from pano_batch.store.folder import OBJECT_STORES, Folder
+from pano_batch.store.manifest import MANIFEST
+
+_LARGEST_LIST_BYTES = 2 << 30
+_PROXY_CLIP = re.compile(r"(?i)LRV_\d{8}_.*")  # Insta360's small copies have the real suffix
+_SYSTEM_FOLDERS = ("@eaDir", "$RECYCLE.BIN", "__MACOSX")
+
+
+def _suffix(location: str) -> str:
+    return PurePosixPath(location if location.startswith("/") else urlsplit(location).path).suffix.lower()
+
+
+def _is_footage(name: str) -> bool:
+    return Path(name).suffix.lower() in MEDIA_SUFFIXES and not name.startswith(".") and not _PROXY_CLIP.fullmatch(name)
+
+
+def split_object(uri: str) -> tuple[Folder, str]:
+    """The bucket, with the URI's options, and the key in it."""
+    parts = urlsplit(uri)
+    return Folder(parts._replace(path="").geturl()), unquote(parts.path).strip("/")
+
+
+def _object_source(uri: str, entry: Any, hints: Hints) -> Source:
+    parts = urlsplit(uri)
+    location = parts._replace(path=quote("/" + entry.path.partition("/")[2])).geturl()
+    version = f"{entry.size} {entry.mtime_ns // 10**9}" if entry.is_file else None
+    return file_source(location, hints, key=f"{parts.scheme}://{entry.path}", version=version)
+
+
+def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
+    bucket, key = split_object(uri)
+    entry = bucket.info(key)
+    if entry.is_file or _suffix(uri) in MEDIA_SUFFIXES:
+        yield _object_source(uri, entry, hints)
+        return
+    below = bucket.entries(key, recursive=True)
+    datasets = tuple(one.path.removesuffix(MANIFEST) for one in below if one.base_name == MANIFEST)
+    for one in below:
+        if one.is_file and _is_footage(one.base_name) and not one.path.startswith(datasets):
+            yield _object_source(uri, one, hints)
+
+
+def _local_source(path: Path, hints: Hints) -> Source:
+    try:
+        status = path.stat()
+        version = f"{status.st_size} {status.st_mtime_ns}"
+    except OSError:
+        version = None
+    return file_source(str(path), hints, key=os.path.realpath(path), version=version)
+
+
+def _walk(folder: Path, hints: Hints) -> Iterator[Source]:
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"can't list {error.filename}: {error.strerror}")
+
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        real = os.path.realpath(parent)
+        # A dataset's report and exports are pictures too, but not footage.
+        if real in visited or (MANIFEST in names and "sources" in folders):
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SYSTEM_FOLDERS)
+        yield from (_local_source(Path(parent, name), hints) for name in sorted(names) if _is_footage(name))
+
+
+def _locate(text: str, base: str) -> str:
+    """An absolute path or a URI. `base` is the folder that relative paths start from."""
+    if text.startswith(OBJECT_STORES):
+        return text
+    if text.startswith("file://"):
+        return unquote(urlsplit(text).path)
+    if base.startswith(OBJECT_STORES) and not text.startswith("/"):
+        parts = urlsplit(base)
+        return parts._replace(path=posixpath.normpath(f"{parts.path}/{quote(text)}")).geturl()
+    spellings = [os.path.normpath(Path(base, os.path.expanduser(one))) for one in (text, text.replace("\\", "/"))]  # noqa: PTH111
+    return next((one for one in spellings if os.path.lexists(one)), spellings[0])
+
+
+def _sources(entry: Entry, base: str) -> list[Source] | None:
+    """None if the text names no source at all. A media file that isn't there is a source, and will fail."""
+    text, hints = entry.text, entry.hints
+    if is_web_address(text):
+        if re.search(r"\t|[,;\s]\s*https?://|\.(mp4|webm|mkv|mov|jpe?g|png)[,;]|v=[\w-]{11}[,;\s]", text):
+            return None  # a row of several cells
+        return [web_source(text, hints)]
+    if "://" in text and not text.startswith((*OBJECT_STORES, "file://")):
+        return None
+    location = _locate(text, base)
+    is_id = VIDEO_ID.fullmatch(text) and not (text.istitle() and text.isalpha())
+    if is_id and not os.path.lexists(location):
+        return [web_source(watch_url(text), hints)]
+    if location.startswith(OBJECT_STORES):
+        return list(_object_sources(location, hints)) or None
+    if os.path.isdir(location):  # noqa: PTH112, which unlike Path's takes a name that is too long
+        if found := list(_walk(Path(location), hints)):
+            return found
+        raise ValueError("the folder holds no videos or photos")
+    is_media = _suffix(location) in MEDIA_SUFFIXES or (
+        os.path.lexists(location) and _suffix(location) not in LIST_SUFFIXES
+    )
+    return [_local_source(Path(location), hints)] if is_media else None
+
+
+def _resolve(entries: Iterable[Entry], base: str) -> Iterator[Source]:
+    title, started = None, False
+    for entry in entries:
+        try:
+            found = _sources(entry, base)
+        except ValueError as error:
+            raise UsageError(f"{entry.place}: {redact(entry.text)[:200]!r}: {error}") from None
+        if found is None:
+            problem = UsageError(
+                f"{entry.place}: {redact(entry.text)[:200]!r} is no URL, video id, video, photo or folder"
+                + (
+                    "; a table needs a header with url, path or id, or --column"
+                    if re.search("[,;\t]", entry.text)
+                    else ""
+                )
+            )
+            # Words above the first source are a title. Anything that looks like a mistyped source is not.
+            is_words = not re.search(r"://|\w\.[a-zA-Z]\w{1,3}\b|^/|^[\w-]*\d[\w-]*$", entry.text)
+            if started or not entry.may_be_title or not is_words:
+                raise title or problem
+            title = title or problem
+        started = started or bool(found)
+        yield from found or ()
+    if title and not started:
+        raise title
+
+
+def read_if_list(argument: str) -> tuple[bytes, str] | None:
+    """A list's contents, and the folder that its relative paths start from."""
+    if is_web_address(argument) or _suffix(location := _locate(argument, str(Path.cwd()))) not in LIST_SUFFIXES:
+        return None
+    if location.startswith(OBJECT_STORES):
+        bucket, key = split_object(location)
+        parts = urlsplit(location)
+        parent = parts._replace(path=posixpath.dirname(parts.path)).geturl()
+        return (bucket.read(key), parent) if bucket.info(key).is_file else None
+    path = Path(location)
+    try:
+        if path.is_dir() or (not path.suffix and not path.exists()):
+            return None
+        if path.stat().st_size > _LARGEST_LIST_BYTES:
+            raise UsageError(f"{argument} is over the limit of {_LARGEST_LIST_BYTES >> 30} GiB for a list")
+        return path.read_bytes(), str(path.parent if path.is_file() else Path.cwd())
+    except OSError as error:
+        raise UsageError(f"can't read {argument}: {error.strerror}") from None
+
+
+def gather(arguments: Sequence[str], *, hints: Hints = Hints(), column: str | None = None) -> list[Source]:
+    """In the order given, each once."""
+    sources: dict[str, Source] = {}
+    for argument in arguments:
+        if listed := read_if_list(argument):
+            name = redact(argument).partition("?")[0]
+            found = list(_resolve(read_list(listed[0], name=name, column=column, defaults=hints), listed[1]))
+            if not found:
+                raise UsageError(f"{name} lists no sources")
+        else:
+            found = list(_resolve([Entry("SOURCE", argument, hints)], str(Path.cwd())))
+        for source in found:
+            first = sources.setdefault(source.source_id, source)
+            if first.hints != source.hints:
+                sources[source.source_id] = replace(first, hints=_merged(first, source))
+    return list(sources.values())
+
+
+def _merged(first: Source, second: Source) -> Hints:
+    ours, theirs = first.hints, second.hints
+    for one, other in ((ours.projection, theirs.projection), (ours.stereo, theirs.stereo)):
+        if one and other and one != other:
+            raise UsageError(f"{first.shown} is given twice, as {one} and as {other}")
+    return replace(ours, projection=ours.projection or theirs.projection, stereo=ours.stereo or theirs.stereo)
