@@ -1,0 +1,1 @@
+"""Highlights of a source, the report and exports."""

@@ -1,0 +1,128 @@
+"""The report: static HTML that opens from disk."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from pano_batch.errors import SourceError
+from pano_batch.pictures import encode_jpeg
+from pano_batch.redaction import HIDDEN
+from pano_batch.sources.identity import watch_url
+from pano_batch.sphere.views import View, outline_deg
+from pano_batch.store.catalog import SourceRow
+from pano_batch.store.folder import Folder
+from pano_batch.store.parts import CHUNK_FRAMES, read_part
+from pano_batch.store.reading import Dataset, region_of
+from pano_batch.summary.sheets import clock, strip
+
+_TIMELINE_FRAMES = 60
+_STRIP_CROPS, _STRIP_HEIGHT_PX = 8, 160
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True)
+    environment.filters |= {"clock": clock, "base64": lambda data: base64.b64encode(data).decode(), "outline": _outline}
+    return environment.get_template(name)
+
+
+def _outline(view: View) -> str:
+    """An SVG path in degrees from the panorama's top left, drawn again a turn away if it crosses the seam."""
+    yaws_deg, pitches_deg = outline_deg(view)
+    turns = [turn for turn in (-360, 0, 360) if yaws_deg.max() + turn > -180 and yaws_deg.min() + turn < 180]
+    lines = (zip((yaws_deg + turn + 180).tolist(), (90 - pitches_deg).tolist(), strict=True) for turn in turns)
+    return "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line) for line in lines)
+
+
+def moment_link(source: SourceRow, time_s: float | None = None) -> str | None:
+    """None where a browser couldn't follow it."""
+    if source.source.startswith("/"):
+        address = Path(source.source).as_uri()
+    elif source.source.lower().startswith(("http://", "https://")) and HIDDEN not in source.source:
+        address = source.source.partition("#")[0]
+    else:
+        return None
+    if time_s is None or source.kind == "photo":
+        return address
+    return f"{address}&t={int(time_s)}s" if address.startswith(watch_url("")) else f"{address}#t={time_s:.2f}"
+
+
+def _timeline(dataset: Dataset, source: SourceRow, highlighted: set[int]) -> Iterator[dict[str, Any]]:
+    regions: dict[int, list[View]] = {}
+    for row in read_part(dataset.folder, "rois", source.source_id):
+        regions.setdefault(row["frame_index"], []).append(region_of(row))
+    shown = sorted(
+        highlighted.union(np.linspace(0, source.frame_count - 1, _TIMELINE_FRAMES).round().astype(int).tolist())
+    )
+    for chunk, indices in groupby(shown, lambda index: index // CHUNK_FRAMES):
+        rows = read_part(dataset.folder, "saliency", source.source_id, chunk=chunk)
+        yield from (rows[index % CHUNK_FRAMES] | {"views": regions.get(index, [])} for index in indices)
+
+
+def _write_page(dataset: Dataset, source: SourceRow, output: Folder, stem: str) -> None:
+    highlights = dataset.highlights(source)
+    frames = list(_timeline(dataset, source, {crop.frame_index for crop in highlights}))
+    if highlights:
+        spread = (
+            highlights[:: -(-len(highlights) // _STRIP_CROPS)] if len(highlights) > 2 * _STRIP_CROPS else highlights
+        )
+        picture = strip([crop.picture for crop in spread], height_px=_STRIP_HEIGHT_PX)
+        output.write(f"sources/{stem}.jpg", encode_jpeg(picture, quality=80), durable=False)
+    page = _template("source.html").render(source=source, highlights=highlights, frames=frames, link=moment_link)
+    output.write(f"sources/{stem}.html", page.encode(), durable=False)
+
+
+def write_report(dataset: Dataset, output: Folder, *, on_page: Callable[[int, int], None] = lambda *_: None) -> None:
+    """Pages that are up to date are kept, so a report on a growing dataset costs only what is new."""
+    look = [path.read_text("utf-8") for path in sorted(_TEMPLATES.iterdir())]
+    made_by = hashlib.sha256(
+        json.dumps([look, dataset.manifest.get("summarize"), dataset.manifest.get("ingest")]).encode()
+    )
+    stems = {
+        row.source_id: f"{row.source_id}-{hashlib.sha256(made_by.digest() + repr(row).encode()).hexdigest()[:8]}"
+        for row in dataset.sources
+        if row.status == "summarized"
+    }
+    present = {entry.base_name for entry in output.entries("sources")}
+    stale = [row for row in dataset.sources if row.source_id in stems and f"{stems[row.source_id]}.html" not in present]
+    problems = {}
+
+    def write(row: SourceRow) -> None:
+        try:
+            _write_page(dataset, row, output, stems[row.source_id])
+        except SourceError as error:
+            problems[row.source_id] = str(error)
+
+    with ThreadPoolExecutor(4) as pool:
+        for done, _ in enumerate(pool.map(write, stale), start=1):
+            on_page(done, len(stale))
+
+    present, current = {entry.base_name for entry in output.entries("sources")}, set(stems.values())
+    index = [
+        {
+            "title": row.title or row.source,
+            "source": row.source,
+            "status": row.status,
+            "reason": row.reason or problems.get(row.source_id),
+            "facts": " · ".join(
+                filter(None, [row.channel, clock(row.duration_s) if row.duration_s else "", row.projection])
+            ),
+            "page": stem if f"{(stem := stems.get(row.source_id))}.html" in present else None,
+            "strip": f"{stem}.jpg" in present,
+        }
+        for row in dataset.sources
+    ]
+    output.write("index.html", _template("index.html").render(sources=index, status=dataset.status()).encode())
+    for name in present:
+        if name[:16] in stems and name.rpartition(".")[0] not in current:
+            output.delete(f"sources/{name}")
