@@ -1,0 +1,3 @@
+from pano_batch.cli.app import main
+
+main()

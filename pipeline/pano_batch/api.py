@@ -1,0 +1,74 @@
+"""One panorama, with no Ray and no dataset."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from pano_batch.arrays import Array, Map, Picture
+from pano_batch.errors import SourceError, UsageError
+from pano_batch.media.reading import open_media, read_frames
+from pano_batch.pictures import decode_map, decode_picture, encode_map, encode_preview
+from pano_batch.regions.find import find_regions
+from pano_batch.saliency.models import ModelChoice, SaliencyModel, choose_model, load_model, predict_covered
+from pano_batch.settings import GivenProjection, Hints, Sampling, Selection, Stereo
+from pano_batch.sphere.views import Region, crop
+
+_FIRST_FRAME_ONLY = 1e9
+
+
+@dataclass(frozen=True)
+class Analysis:
+    regions: list[Region]  # the most salient first
+    crops: list[Picture] = field(repr=False)  # one for each region
+    saliency: Map = field(repr=False)  # 128×256, density per solid angle, peak at 1
+    panorama: Picture = field(repr=False)  # upright, mono and equirectangular
+
+
+@lru_cache(maxsize=2)
+def _loaded(choice: ModelChoice) -> SaliencyModel:
+    return load_model(choice)
+
+
+def _checked(array: Array) -> Picture:
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or min(array.shape[:2]) < 4:
+        raise UsageError(f"a panorama is a (height, width, 3) array of uint8 RGB, not {array.shape} of {array.dtype}")
+    return np.ascontiguousarray(array)
+
+
+def read_panorama(
+    path: Path, hints: Hints = Hints(), *, max_width_px: int = Sampling.max_width_px
+) -> tuple[Picture, Array | None]:
+    """A photo or a video's first frame, unwrapped; and its coverage, if it is partial."""
+    try:
+        sampling = Sampling(every_s=_FIRST_FRAME_ONLY, exact_times=True, max_width_px=max_width_px)
+        with open_media(path, sampling, hints) as media:
+            (frame,) = read_frames(media, media.stamps)
+            return frame, media.unwrapping.covered
+    except SourceError as error:
+        error.args = (f"{path}: {error}",)
+        raise
+
+
+def analyze(
+    panorama: Picture | str | Path,
+    selection: Selection = Selection(),
+    *,
+    model: str | Path = "default",
+    projection: GivenProjection | None = None,
+    stereo: Stereo | None = None,
+) -> Analysis:
+    """Takes an equirectangular RGB array, or the path of a photo in any layout. Raises `PanoError` for bad input."""
+    if isinstance(panorama, str | Path):
+        frame, covered = read_panorama(Path(panorama).expanduser(), Hints(projection=projection, stereo=stereo))
+    elif projection not in (None, "equirectangular") or stereo not in (None, "mono"):
+        raise UsageError("an array must be mono and equirectangular; for another layout, give a file's path")
+    else:
+        frame, covered = _checked(np.asarray(panorama)), None
+    # Encoded and decoded as a dataset's are, so that both give the same regions.
+    preview = decode_picture(encode_preview(frame))
+    density = decode_map(encode_map(predict_covered(_loaded(choose_model(model)), [preview], [covered])[0]))
+    regions = find_regions(frame if selection.method == "paper" else preview, density, selection, covered=covered)
+    crops = [crop(frame, region, longer_side_px=selection.crop_size_px) for region in regions]
+    return Analysis(regions, crops, density, frame)

@@ -1,0 +1,1 @@
+"""Typer commands. They parse, call and print."""

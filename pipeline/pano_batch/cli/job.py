@@ -1,0 +1,90 @@
+"""The commands of the main job."""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from pano_batch.cli import output
+from pano_batch.cli.options import DEFAULT_DATASET, DatasetOption, ingest_plan, machines, summary_plan, with_groups
+from pano_batch.settings import Resources
+
+if TYPE_CHECKING:
+    from pano_batch.runtime.plan import IngestPlan, SummaryPlan
+
+_INTERRUPTED = 130
+
+
+def _carry_out(dataset: str, ingest: "IngestPlan | None", summary: "SummaryPlan | None", resources: Resources) -> None:
+    from pano_batch.runtime.driver import drive
+    from pano_batch.store.folder import Folder
+
+    folder = Folder(dataset)
+    try:
+        with output.meter() as meter:
+            result = drive(folder, ingest, summary, resources, meter)
+    except KeyboardInterrupt:
+        output.warn("Interrupted. What was finished is kept: run the same command again to go on.")
+        raise typer.Exit(_INTERRUPTED) from None
+    counts = ", ".join(f"{count:,} {status}" for status, count in result.statuses.most_common()) or "none"
+    print(f"{'Sources' if result.outcomes else 'Nothing was left to do. Sources'}: {counts}.")
+    if result.statuses["pending"] and ingest:
+        print("Run the same command again later for the pending ones.")
+    if result.statuses["failed"]:
+        print("`pano-batch status` gives the reasons; --retry-failed tries the failed ones again.")
+    print(output.printable(f"The dataset is in {folder}"))
+    usable = result.statuses["ingested"] + result.statuses["summarized"]
+    if usable:
+        option = "" if dataset == DEFAULT_DATASET else f" -d {shlex.quote(dataset if folder.is_local else str(folder))}"
+        print(output.printable(f"Next: pano-batch {'summarize' if result.statuses['ingested'] else 'report'}{option}"))
+    if result.outcomes["failed"] or result.outcomes["pending"] or not usable:
+        raise typer.Exit(1)
+
+
+@with_groups(ingesting=ingest_plan, summary=summary_plan, resources=machines)
+def run(
+    ingesting: "IngestPlan", summary: "SummaryPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET
+) -> None:
+    """Ingest and summarize, side by side."""
+    _carry_out(dataset, ingesting, summary, resources)
+
+
+@with_groups(ingesting=ingest_plan, resources=machines)
+def ingest(ingesting: "IngestPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
+    """Download or read sources, and store their sampled frames."""
+    _carry_out(dataset, ingesting, None, resources)
+
+
+@with_groups(summary=summary_plan, resources=machines)
+def summarize(summary: "SummaryPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
+    """Find the regions, crops and highlights of what is ingested."""
+    _carry_out(dataset, None, summary, resources)
+
+
+def submit(
+    context: typer.Context,
+    command: Annotated[
+        list[str], Argument(metavar="-- COMMAND...", help="Such as: -- run urls.txt -d s3://bucket/set")
+    ],
+    address: Annotated[str, Option(metavar="URL", help="The head's Jobs API, such as http://127.0.0.1:8265.")],
+    detach: Annotated[bool, Option("--detach", help="Return once the job is submitted.")] = False,
+) -> None:
+    """Run a command on a Ray cluster, with this code and the files that it names."""
+    from pano_batch.cli.shipping import pack
+    from pano_batch.runtime.jobs import follow_job, submit_job
+    from pano_batch.scratch import scratch_folder
+
+    with scratch_folder() as parcel:
+        pack(context, command, parcel)
+        client, job_id = submit_job(address, parcel)
+    advice = f"Follow it with `ray job logs --follow {job_id}`, or end it with `ray job stop {job_id}`."
+    if detach:
+        print(f"Submitted {job_id}. {advice}")
+        return
+    try:
+        status = follow_job(client, job_id, lambda text: print(text, end="", flush=True))
+    except KeyboardInterrupt:
+        output.warn(f"The job goes on. {advice}")
+        status = _INTERRUPTED
+    raise typer.Exit(status)

@@ -1,0 +1,170 @@
+"""The options that `ingest`, `summarize` and `run` share, in groups that each make one value."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from pano_batch.errors import UsageError
+from pano_batch.settings import (
+    Crops,
+    GivenProjection,
+    Hints,
+    Limits,
+    Method,
+    Pace,
+    Resources,
+    Sampling,
+    Selection,
+    Stereo,
+)
+
+if TYPE_CHECKING:
+    from pano_batch.runtime.plan import IngestPlan, SummaryPlan
+
+DEFAULT_DATASET = "pano-dataset"
+DatasetOption = Annotated[str, Option("--dataset", "-d", metavar="DATASET", help="A folder, or an s3:// or gs:// URI.")]
+_Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N sources.")]
+_RetryFailed = Annotated[bool, Option("--retry-failed", help="Try failed sources again.")]
+_Timeout = Annotated[float, Option(metavar="SECONDS", help="The longest that one step of one source may take.")]
+
+_frames = functools.partial(Option, rich_help_panel="Frames")
+_downloads = functools.partial(Option, rich_help_panel="Downloads")
+_regions = functools.partial(Option, rich_help_panel="Regions")
+_machines = functools.partial(Option, rich_help_panel="Machines")
+
+
+def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replaces each named parameter of a command by the options of the function that makes its value."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        parameters = {function: inspect.signature(function).parameters for function in (command, *groups.values())}
+        merged = {name: one for own in parameters.values() for name, one in own.items() if name not in groups}
+
+        @functools.wraps(command)
+        def call(**given: Any) -> None:
+            given |= {name: make(**{key: given[key] for key in parameters[make]}) for name, make in groups.items()}
+            command(**{name: given[name] for name in parameters[command]})
+
+        call.__signature__ = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in merged.values()])  # type: ignore[attr-defined]
+        call.__annotations__ = {name: one.annotation for name, one in merged.items()}
+        return call
+
+    return decorate
+
+
+def ingest_plan(
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Lists, URLs, videos, photos or folders.")],
+    column: Annotated[
+        str | None, Option(metavar="NAME", help="A list's column of sources, if not url, path or id.")
+    ] = None,
+    limit: _Limit = None,
+    retry_failed: _RetryFailed = False,
+    redo: Annotated[bool, Option("--redo", help="Ingest these sources again, and drop their results.")] = False,
+    timeout: _Timeout = Limits.timeout_s,
+    every: Annotated[float, _frames(metavar="SECONDS", help="Time between frames.")] = Sampling.every_s,
+    exact_times: Annotated[bool, _frames("--exact-times", help="Don't prefer a nearby keyframe. Slower.")] = False,
+    max_width: Annotated[
+        int, _frames(metavar="PIXELS", help="Of stored frames and of downloads.")
+    ] = Sampling.max_width_px,
+    projection: Annotated[
+        GivenProjection | None,
+        _frames(metavar="NAME", help="Instead of detecting it: equirectangular, eac, cubemap or vr180."),
+    ] = None,
+    stereo: Annotated[
+        Stereo | None, _frames(metavar="NAME", help="Likewise: mono, top_bottom or side_by_side.")
+    ] = None,
+    max_megapixels: Annotated[float, _frames(metavar="N", help="Refuse larger frames.")] = Limits.megapixels,
+    cookies: Annotated[Path | None, _downloads(metavar="FILE", help="Cookies in Netscape's format.")] = None,
+    proxy: Annotated[str | None, _downloads(metavar="URL", help="An HTTP or SOCKS proxy.")] = None,
+    yt_dlp: Annotated[str | None, _downloads(metavar="'OPTIONS'", help="More options for yt-dlp.")] = None,
+    downloads_per_hour: Annotated[
+        float | None,
+        _downloads(metavar="N", help="From each site. By default 240 from YouTube, and 36,000 from others."),
+    ] = None,
+    downloads_at_once: Annotated[int, _downloads(metavar="N", help="From each site.")] = Pace.at_once,
+    max_download_gb: Annotated[float, _downloads(metavar="GB", help="Refuse larger downloads.")] = Limits.download_gb,
+) -> "IngestPlan":
+    from pano_batch.runtime.plan import IngestPlan
+    from pano_batch.sources.access import read_access
+    from pano_batch.sources.gathering import gather
+    from pano_batch.stages.planning import Retry
+
+    return IngestPlan(
+        sampling=Sampling(every_s=every, exact_times=exact_times, max_width_px=max_width),
+        limits=Limits(megapixels=max_megapixels, download_gb=max_download_gb, timeout_s=timeout),
+        pace=Pace(per_hour=downloads_per_hour, at_once=downloads_at_once),
+        access=read_access(cookies=cookies, proxy=proxy, arguments=yt_dlp),
+        sources=gather(sources, hints=Hints(projection=projection, stereo=stereo), column=column)[:limit],
+        retry=Retry(failed=retry_failed, everything=redo),
+        limit=limit,
+    )
+
+
+def _ratio(aspect: str | None) -> float | None:
+    if aspect is None:
+        return None
+    sides = re.fullmatch(r"(\d+(?:\.\d+)?)(?:[:/x](\d+(?:\.\d+)?))?", aspect.strip())
+    if not sides or not float(sides[2] or 1):
+        raise UsageError(f"--aspect must be like 16:9 or 1.5, not {aspect!r}")
+    return float(sides[1]) / float(sides[2] or 1)
+
+
+def summary_plan(
+    limit: _Limit = None,
+    retry_failed: _RetryFailed = False,
+    timeout: _Timeout = Limits.timeout_s,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the results of other settings.")] = False,
+    discard_frames: Annotated[
+        bool, Option("--discard-frames", help="Drop a source's frames once it is summarized.")
+    ] = False,
+    method: Annotated[Method, _regions(help="paper is the published method, to the letter. Slow.")] = Selection.method,
+    model: Annotated[
+        str, _regions(metavar="NAME|PATH", help="default, large, a classical one, or a trained file.")
+    ] = "default",
+    rois: Annotated[int, _regions(metavar="N", help="Regions a frame.")] = Selection.rois,
+    balance: Annotated[float, _regions(metavar="0..1", help="0 avoids overlap; 1 seeks saliency.")] = Selection.balance,
+    max_fov: Annotated[float, _regions(metavar="DEGREES", help="The widest view, each way.")] = Selection.max_fov_deg,
+    aspect: Annotated[str | None, _regions(metavar="W:H", help="One shape for every crop, such as 16:9.")] = None,
+    crop_size: Annotated[int, _regions(metavar="PIXELS", help="A crop's longer side.")] = Selection.crop_size_px,
+    highlights: Annotated[int, _regions(metavar="N", help="The most for one source.")] = Selection.highlights,
+    crops: Annotated[Crops, _regions(help="Which regions get a crop.")] = Selection.crops,
+) -> "SummaryPlan":
+    from pano_batch.runtime.plan import SummaryPlan
+    from pano_batch.saliency.models import choose_model
+    from pano_batch.stages.planning import Retry
+
+    selection = Selection(
+        method=method,
+        rois=rois,
+        balance=balance,
+        max_fov_deg=max_fov,
+        aspect=_ratio(aspect),
+        crop_size_px=crop_size,
+        highlights=highlights,
+        crops=crops,
+    )
+    return SummaryPlan(
+        selection=selection,
+        model=choose_model(model),
+        retry=Retry(failed=retry_failed),
+        timeout_s=Limits(timeout_s=timeout).timeout_s,
+        overwrite=overwrite,
+        discard_frames=discard_frames,
+        limit=limit,
+    )
+
+
+def machines(
+    address: Annotated[str | None, _machines(metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.")] = None,
+    cpus: Annotated[int | None, _machines(metavar="N", help="Cores to use. By default all.")] = None,
+    gpus: Annotated[int | None, _machines(metavar="N", help="GPUs to ask for. By default all that are there.")] = None,
+    actors_per_gpu: Annotated[
+        int, _machines(metavar="N", help="Saliency actors that share a GPU.")
+    ] = Resources.actors_per_gpu,
+) -> Resources:
+    return Resources(address=address, cpus=cpus, gpus=gpus, actors_per_gpu=actors_per_gpu)

@@ -1,0 +1,121 @@
+"""Starting Ray on this machine, or joining a cluster."""
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from pano_batch.errors import PanoError, first_line
+from pano_batch.scratch import scratch_folder, sweep
+from pano_batch.settings import Resources
+
+PACKAGE_FOLDER = Path(__file__).parents[1]
+IN_JOB = "PANO_BATCH_IN_JOB"
+WORKER_ENVIRONMENT = {
+    # A process gets one core. Fixed counts also keep sums in one order, and so results the same.
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"),
+    # Else glibc hands each frame's memory back to the kernel, and every page of the next frame is a fault.
+    "MALLOC_MMAP_THRESHOLD_": str(256 << 20),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
+}
+_QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+_LONGEST_SOCKET_FOLDER = 15  # Ray's sockets lie deep below it, and a socket's path has at most 103 bytes
+
+
+def prepare_environment(*, embedded: bool) -> None:
+    """Ray reads these when it is imported."""
+    os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+    if embedded:
+        # Despite its name, this keeps Ray on loopback on Linux too.
+        os.environ |= WORKER_ENVIRONMENT | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "error")
+        if "ray" in sys.modules and sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER:
+            raise PanoError("Ray was imported too early to be kept on loopback: run pano-batch in a process of its own")
+
+
+def _start_embedded(resources: Resources, folder: Path) -> None:
+    import ray
+    from ray._private import services
+
+    # The API server asks cloud metadata services which provider it runs on, even with the dashboard and usage
+    # statistics off. Nothing here needs it.
+    start_api_server = services.start_api_server
+    services.start_api_server = lambda *_, **__: (None, None)
+    try:
+        ray.init(
+            address="local",
+            num_cpus=resources.cpus or _usable_cpus(),
+            num_gpus=resources.gpus,
+            include_dashboard=False,
+            object_store_memory=256 << 20,  # only maps and small records pass through it
+            _temp_dir=str(folder),
+            **_QUIET,  # type: ignore[arg-type]
+        )
+    finally:
+        services.start_api_server = start_api_server
+
+
+def _usable_cpus() -> int:
+    """Ray counts a container's quota, but not the cores that this process is pinned to."""
+    from ray._private.utils import get_num_cpus
+
+    pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(min(int(get_num_cpus()), pinned), 1)
+
+
+def _join(address: str) -> None:
+    import ray
+
+    environment: dict[str, Any] = {"py_modules": [str(PACKAGE_FOLDER)], "env_vars": WORKER_ENVIRONMENT}
+    ray.init(address=address, runtime_env=None if IN_JOB in os.environ else environment, **_QUIET)  # type: ignore[arg-type]
+
+
+def _stop(earlier_children: list[Any]) -> None:
+    import ray
+
+    started = [child for child in psutil.Process().children(recursive=True) if child not in earlier_children]
+    for process in started:
+        with suppress(psutil.Error):  # left to Ray, its monitors hold up the exit for a second
+            if any(word.endswith("monitor.py") for word in process.cmdline()):
+                process.kill()
+    ray.shutdown()
+    for process in started:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(started, timeout=0.05)
+    sweep()
+
+
+@contextmanager
+def ray_session(resources: Resources) -> Iterator[None]:
+    """An embedded Ray listens on loopback only, contacts no one, and leaves no process or file behind."""
+    prepare_environment(embedded=resources.address is None)
+    warnings.filterwarnings("ignore", module=r"ray\.")
+    with ExitStack() as stack:
+        try:
+            if resources.address is None:
+                parent = tempfile.gettempdir()
+                folder = stack.enter_context(
+                    scratch_folder(parent if len(parent) <= _LONGEST_SOCKET_FOLDER else "/tmp")
+                )
+                stack.callback(_stop, psutil.Process().children(recursive=True))
+                _start_embedded(resources, folder)
+            else:
+                stack.callback(_stop, psutil.Process().children(recursive=True))
+                _join(resources.address)
+        except (PanoError, KeyboardInterrupt):
+            raise
+        except Exception as error:
+            doing = f"join Ray at {resources.address}" if resources.address else "start Ray"
+            raise PanoError(f"can't {doing}: {first_line(error)}") from error
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own handler would skip the last commit
+        yield
