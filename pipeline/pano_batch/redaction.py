@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-SIGNING_PARAMETER = re.compile(
+_SECRET_PARAMETER = re.compile(
     r"(?i)x-(amz|goog)-.*|.*(sig|token|secret|passw|credential|auth|hmac|jwt|session|accessid|key).*"
     r"|expires?|exp|policy|hdnts|hdnea|md5|hash|pwd?|pass|s[etprv]|spr|sk[a-z]+"
 )
@@ -15,7 +15,7 @@ HIDDEN = "…"
 
 def _hide_value(match: re.Match[str]) -> str:
     name, value = match[2], match[3]
-    is_secret = SIGNING_PARAMETER.fullmatch(name) or (
+    is_secret = _SECRET_PARAMETER.fullmatch(name) or (
         len(value) > _LONGEST_HARMLESS_VALUE and name not in _HARMLESS_PARAMETERS
     )
     return f"{match[1]}{name}={HIDDEN}" if is_secret else match[0]

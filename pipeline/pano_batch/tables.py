@@ -51,11 +51,15 @@ def _separator(line: str) -> str:
         return ""  # one column
 
 
-def delimited_rows(text: str, *, name: str, is_header: Callable[[list[str]], bool]) -> Iterator[Row] | None:
-    """The rows below the first line that `is_header` accepts, or None if it accepts none."""
+def delimited_rows(
+    text: str, *, name: str, is_header: Callable[[list[str]], bool], is_data: Callable[[str], bool] = lambda _: False
+) -> Iterator[Row] | None:
+    """The rows below the first line that `is_header` accepts. None if there is none, or if data comes first."""
     lines = io.StringIO(text, newline=None)
     for number, line in enumerate(islice(lines, _HEADER_SEARCH_LINES), start=1):
         line = line[:10_000].strip("\n")
+        if is_data(line):
+            break
         separator = _separator(line) or "\x1f"
         columns = [plain_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
         if is_header(columns) and not line.startswith("# "):

@@ -104,7 +104,7 @@ def likeness(first: Array, second: Array) -> float:
     # A symmetric room has the same edges in both halves, but only two eyes see the same tones too.
     tones = np.array([[resize(np.ascontiguousarray(half), width=16) for half in halves] for halves in (first, second)])
     tones -= tones.mean(axis=3, keepdims=True)
-    return float(min(of_detail, _agreement(tones[0], tones[1])))
+    return float(min(of_detail, 1 - 4 * (1 - _agreement(tones[0], tones[1]))))
 
 
 def has_two_discs(frames: Array) -> bool:

@@ -115,7 +115,8 @@ def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stam
     decoder, unsent = track.codec_context, {stamp.pts for stamp in stamps}
     decoder.flush_buffers()
     for packet in _packets_from(container, track, stamps[0].key_pts):
-        decoder.skip_frame = "DEFAULT" if packet.pts in unsent else "NONREF"
+        if decoder.name == "h264":  # dav1d reads this only once, and in HEVC other frames may need the skipped ones
+            decoder.skip_frame = "DEFAULT" if packet.pts in unsent else "NONREF"
         yield from decoder.decode(packet)
         unsent.discard(packet.pts or 0)
         if not unsent:

@@ -1,8 +1,8 @@
 """Graph-based segmentation (Felzenszwalb and Huttenlocher 2004) at several scales, from one sorted pixel graph.
 
-Pixels are numbered in reading order. Each is joined to the one below and to the next, so a row's last pixel meets
-the first of the row beneath: the graph wraps at the seam with no special case. An edge's number is twice its first
-pixel's, plus 1 if it leads down. Indices are unsigned because numba checks signed ones for being negative.
+Pixels are numbered in reading order. Each is joined to the one below and to the next, and a row's last pixel to its
+first. An edge's number is four times its first pixel's, plus 1 if it leads down or 2 if it crosses the seam. Indices
+are unsigned because numba checks signed ones for being negative.
 """
 
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,8 @@ class Segments:
 def segment(planes: Array, *, scales: Sequence[float], min_size_px: int) -> Iterator[Segments]:
     """Segments (3, height, width) uint8 colour planes at each of the rising scales."""
     _, height, width = planes.shape
-    smooth = [cv2.GaussianBlur(plane.astype(np.float32), (7, 7), _SIGMA_PX).ravel() for plane in planes]
+    wrapped = (cv2.copyMakeBorder(plane, 0, 0, 3, 3, cv2.BORDER_WRAP).astype(np.float32) for plane in planes)
+    smooth = [cv2.GaussianBlur(plane, (7, 7), _SIGMA_PX)[:, 3:-3].ravel() for plane in wrapped]
     edges, weights = _sorted_edges(smooth[0], smooth[1], smooth[2], width)
     nodes, borders = np.empty(height * width, np.int64), np.empty(len(edges), np.uint32)
     for scale in scales:
@@ -47,43 +48,45 @@ def segment(planes: Array, *, scales: Sequence[float], min_size_px: int) -> Iter
         yield Segments(labels.reshape(height, width), count, neighbours)
 
 
+@helper
+def _weight(first: Array, second: Array, third: Array, start: uint64, end: uint64) -> np.int32:
+    a, b, c = first[start] - first[end], second[start] - second[end], third[start] - third[end]
+    return np.int32(np.sqrt(np.sqrt(a * a + b * b + c * c)) * np.float32(_STEPS) + np.float32(0.5))
+
+
 @kernel
 def _sorted_edges(first: Array, second: Array, third: Array, width: int) -> tuple[Array, Array]:
     pixels = len(first)
     unsorted = np.empty((2, pixels), np.uint16)
-    starts = np.zeros(_HEAVIEST + 1, np.uint32)
     for down in range(2):
         step, row = uint64(width if down else 1), unsorted[down]
         for pixel in range(uint64(pixels) - step):
-            a, b, c = (
-                first[pixel] - first[pixel + step],
-                second[pixel] - second[pixel + step],
-                third[pixel] - third[pixel + step],
-            )
-            row[pixel] = np.int32(np.sqrt(np.sqrt(a * a + b * b + c * c)) * np.float32(_STEPS) + np.float32(0.5))
-        for pixel in range(uint64(pixels) - step):
-            starts[row[pixel]] += 1
-    edges = np.empty(2 * pixels - 1 - width, np.uint32)
-    weights = np.empty(len(edges), np.uint16)
-    total = uint64(0)
+            row[pixel] = _weight(first, second, third, pixel, pixel + step)
+    for start in range(0, pixels, width):
+        unsorted[0, start + width - 1] = _weight(first, second, third, uint64(start), uint64(start + width - 1))
+
+    edges = np.empty(2 * pixels - width, np.uint32)
+    weights, starts, total = np.empty(len(edges), np.uint16), np.zeros(_HEAVIEST + 1, np.uint32), uint64(0)
+    for weight in unsorted.ravel()[: len(edges)]:
+        starts[weight] += 1
     for weight in range(_HEAVIEST + 1):
         count, starts[weight] = starts[weight], total
         for position in range(total, total + count):
             weights[position] = weight
         total += count
     for down in range(2):
-        row = unsorted[down]
-        for pixel in range(uint64(pixels - (width if down else 1))):
-            position = starts[row[pixel]]
-            edges[position] = uint64(2) * pixel + uint64(down)
-            starts[row[pixel]] = position + 1
+        for start in range(0, pixels - down * width, width):
+            for column in range(width):
+                weight, kind = unsorted[down, uint64(start + column)], 1 if down else 2 * (column == width - 1)
+                edges[starts[weight]] = 4 * (start + column) + kind
+                starts[weight] += 1
     return edges, weights
 
 
 @helper
 def _ends(edge: int, width: int) -> tuple[uint64, uint64]:
-    pixel = uint64(edge >> 1)
-    return pixel, pixel + uint64(1 + (edge & 1) * (width - 1))
+    pixel = edge >> 2
+    return uint64(pixel), uint64(pixel + 1 + (edge & 1) * (width - 1) - (edge >> 1 & 1) * width)
 
 
 @helper

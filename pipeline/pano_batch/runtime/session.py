@@ -14,7 +14,8 @@ from typing import Any
 import psutil
 
 from pano_batch.errors import PanoError, first_line
-from pano_batch.scratch import scratch_folder, sweep
+from pano_batch.runtime.reaper import marked_processes, reaping
+from pano_batch.scratch import scratch_folder
 from pano_batch.settings import Resources
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
@@ -79,20 +80,14 @@ def _join(address: str) -> None:
     ray.init(address=address, runtime_env=None if IN_JOB in os.environ else environment, **_QUIET)  # type: ignore[arg-type]
 
 
-def _stop(earlier_children: list[Any]) -> None:
+def _stop(folder: Path | None) -> None:
     import ray
 
-    started = [child for child in psutil.Process().children(recursive=True) if child not in earlier_children]
-    for process in started:
+    for process in marked_processes(folder) if folder else ():
         with suppress(psutil.Error):  # left to Ray, its monitors hold up the exit for a second
             if any(word.endswith("monitor.py") for word in process.cmdline()):
                 process.kill()
     ray.shutdown()
-    for process in started:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(started, timeout=0.05)
-    sweep()
 
 
 @contextmanager
@@ -107,10 +102,11 @@ def ray_session(resources: Resources) -> Iterator[None]:
                 folder = stack.enter_context(
                     scratch_folder(parent if len(parent) <= _LONGEST_SOCKET_FOLDER else "/tmp")
                 )
-                stack.callback(_stop, psutil.Process().children(recursive=True))
+                stack.enter_context(reaping(folder))
+                stack.callback(_stop, folder)
                 _start_embedded(resources, folder)
             else:
-                stack.callback(_stop, psutil.Process().children(recursive=True))
+                stack.callback(_stop, None)
                 _join(resources.address)
         except (PanoError, KeyboardInterrupt):
             raise

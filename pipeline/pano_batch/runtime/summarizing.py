@@ -12,7 +12,7 @@ from pano_batch.runtime.plan import SummaryPlan
 from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.tasks import COMPUTE_CPUS, Task, Tasks
 from pano_batch.settings import BATCH_FRAMES
-from pano_batch.stages.messages import Chunk, Outcome, SummaryOrder
+from pano_batch.stages.messages import Chunk, Outcome, SummaryOrder, chunks_of
 from pano_batch.store.catalog import SourceRow
 from pano_batch.store.parts import CHUNK_FRAMES, RESULT_TABLES, chunk_count, delete_parts
 from pano_batch.store.writing import Writer
@@ -79,8 +79,7 @@ class Summarizing:
 
     def _open_source(self, row: SourceRow) -> None:
         self._open[row.source_id] = _Open(row, chunk_count(row.frame_count))
-        for number, first in enumerate(range(0, row.frame_count, CHUNK_FRAMES)):
-            self._unpredicted.append(Chunk(row.source_id, number, min(CHUNK_FRAMES, row.frame_count - first)))
+        self._unpredicted.extend(chunks_of(row))
 
     def _predict(self, batch: list[Chunk]) -> None:
         def done(outcome: Outcome | None) -> None:

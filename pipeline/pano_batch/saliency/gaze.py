@@ -14,6 +14,7 @@ from pano_batch.tables import Row, read_table
 
 _TICK_S = 0.1  # tracks are resampled to this, so that every tracker weighs the same and jitter isn't taken for speed
 _LONGEST_GAP_S = 1.0
+_BLINK = {"", "nan", "na"}  # what trackers write for both angles when they lose the eye
 
 
 def direction_of(row: Row) -> tuple[float, float]:
@@ -41,16 +42,17 @@ def read_fixations(path: Path, settings: Dwelling) -> tuple[Array, Array]:
     """The yaws and pitches at which a track's viewers dwelt."""
     viewers = defaultdict(list)
     for row in read_table(path, ("time_s", "yaw_deg", "pitch_deg")):
-        viewers[row.cells.get("viewer")].append((row.number("time_s"), *direction_of(row)))
+        if not {row.cells.get(angle, "").lower() for angle in ("yaw_deg", "pitch_deg")} <= _BLINK:
+            viewers[row.cells.get("viewer")].append((row.number("time_s"), *direction_of(row)))
     if None in viewers and np.any(np.diff(np.array(viewers[None])[:, 0]) < 0):
         raise UsageError(f"{path}: time_s runs backwards; if the file holds several viewers, add a `viewer` column")
-    directions = np.concatenate([_dwelling_directions(np.array(samples), settings) for samples in viewers.values()])
-    if not len(directions):
+    directions = [_dwelling_directions(np.array(samples), settings) for samples in viewers.values()]
+    if not any(map(len, directions)):
         raise UsageError(
             f"{path}: no viewer is slower than {settings.max_speed_deg_s:g}°/s after the first {settings.skip_s:g} s; "
             "check that time_s is in seconds, or change --max-speed or --skip"
         )
-    return to_angles_deg(directions)
+    return to_angles_deg(np.concatenate(directions))
 
 
 def fixated_pixels(yaws_deg: Array, pitches_deg: Array, *, height: int, width: int) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ _MEANINGS: list[tuple[Trouble, str, str]] = [
     (
         "passing",
         r"HTTP Error (403|408|5\d\d)|timed? ?out|file is empty|did not get any data|connection|incomplete ?read"
-        r"|more expected|bytes, expected|content too short|name resolution|service not known|unreachable|proxy|EOF"
+        r"|more expected|bytes, expected|content too short|name resolution|service not known|unreachable|ProxyError|EOF"
         r"|TransportError",
         "run again to retry",
     ),

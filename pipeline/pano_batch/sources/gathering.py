@@ -27,6 +27,7 @@ from pano_batch.store.manifest import MANIFEST
 
 _LARGEST_LIST_BYTES = 2 << 30
 _PROXY_CLIP = re.compile(r"(?i)LRV_\d{8}_.*")  # Insta360's small copies have the real suffix
+_WORDS_NOT_ID = re.compile(r"([A-Z][a-z]+|[a-z]+([_-][a-z]+)+)(?<![cgkosw])")  # no real id ends in another small letter
 _SYSTEM_FOLDERS = ("@eaDir", "$RECYCLE.BIN", "__MACOSX")
 
 
@@ -112,7 +113,7 @@ def _sources(entry: Entry, base: str) -> list[Source] | None:
     if "://" in text and not text.startswith((*OBJECT_STORES, "file://")):
         return None
     location = _locate(text, base)
-    is_id = VIDEO_ID.fullmatch(text) and not (text.istitle() and text.isalpha())
+    is_id = VIDEO_ID.fullmatch(text) and not _WORDS_NOT_ID.fullmatch(text)
     if is_id and not os.path.lexists(location):
         return [web_source(watch_url(text), hints)]
     if location.startswith(OBJECT_STORES):

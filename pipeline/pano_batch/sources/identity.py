@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 from pano_batch.pictures import PHOTO_SUFFIXES
-from pano_batch.redaction import SIGNING_PARAMETER, redact
+from pano_batch.redaction import redact
 from pano_batch.settings import Hints
 
 _VIDEO_FORMATS = "mp4 m4v mov mkv webm avi ts mts m2ts mpg mpeg flv ogv wmv mxf"
@@ -16,6 +16,10 @@ _RAW_FORMATS = "360 insv insp osv"  # these get a row that says what to export i
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | {f".{name}" for name in f"{_VIDEO_FORMATS} {_RAW_FORMATS}".split()}
 YOUTUBE = "youtube.com"
 VIDEO_ID = re.compile(r"[\w-]{11}", re.ASCII)
+# Those of S3, CloudFront, Google's store and Azure. Another parameter, even a token, may be what names the video.
+_SIGNING = re.compile(
+    r"(?i)x-(amz|goog)-.*|sig|signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|s[etprv]|spr"
+)
 _YOUTUBE_ADDRESS = re.compile(r"(?i)(https?://)?([\w-]+\.)?(youtube\.com|youtube-nocookie\.com|youtu\.be)(:\d+)?/")
 
 
@@ -65,9 +69,9 @@ def web_source(address: str, hints: Hints, *, page_item: int | None = None) -> S
         raise ValueError("it names no host")
     site = YOUTUBE if is_youtube else parts.hostname + (f":{parts.port}" if parts.port else "")
     query = parse_qsl(parts.query, keep_blank_values=True)
-    # A file that is signed again is the same file. But where the path names no file, a token may be all that does.
+    # A file that is signed again is the same file.
     if PurePosixPath(parts.path).suffix.lower() in MEDIA_SUFFIXES | {".m3u8", ".mpd"}:
-        query = [(name, value) for name, value in query if not SIGNING_PARAMETER.fullmatch(name)]
+        query = [(name, value) for name, value in query if not _SIGNING.fullmatch(name)]
     item = f"#{page_item}" if page_item else ""
     key = f"{site}{parts.path}?{urlencode(sorted(query))}{item}"
     return Source(_source_id(key, hints), url, redact(url.partition("#")[0]) + item, hints, site, page_item=page_item)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pano_batch.errors import UsageError, first_line
 from pano_batch.redaction import redact
 from pano_batch.settings import Hints
+from pano_batch.sources.identity import MEDIA_SUFFIXES, is_web_address
 from pano_batch.tables import Row, delimited_rows, plain_name, to_text
 
 LIST_SUFFIXES = frozenset({"", ".txt", ".list", ".lst", ".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"})
@@ -36,6 +37,8 @@ def _seconds(row: Row, column: str) -> float:
     text = row.cells[column].removesuffix("s").strip()
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise row.error(f"{column} is {text!r}, which may be thousands or thousandths: write it without the comma")
+    if grouped := re.fullmatch(r"\d{1,3}([,.\s'])\d{3}(?!\1)[.,]\d+", text):
+        text = text.replace(grouped[1], "")
     if not re.fullmatch(r"(\d+:){0,2}(\d+([.,]\d*)?|[.,]\d+)([eE]\+?\d{1,2})?", text):
         raise row.error(f"{column} is {text!r}; write seconds, M:SS or H:MM:SS")
     return float(sum(float(part.replace(",", ".")) * 60**power for power, part in enumerate(reversed(text.split(":")))))
@@ -113,6 +116,12 @@ def _json_rows(text: str, name: str, wanted: tuple[str, ...]) -> Iterator[Row]:
         yield _record_row(place, record if isinstance(record, dict) else {wanted[0]: record})
 
 
+def _is_source(line: str) -> bool:
+    """Such a line is no title, so a later one that happens to read `source` is no header."""
+    line = line.strip(' "')
+    return not line.startswith("#") and (is_web_address(line) or PurePosixPath(line).suffix.lower() in MEDIA_SUFFIXES)
+
+
 def _plain_entries(text: str, name: str, defaults: Hints) -> Iterator[Entry]:
     for place, line in _lines(text, name):
         # A comment may follow a source, but "take #2.mp4" is a name.
@@ -131,7 +140,9 @@ def read_list(data: bytes, *, name: str, column: str | None, defaults: Hints) ->
         raise UsageError(f"{name} is not a text file")
     if suffix in (".jsonl", ".ndjson"):
         return _entries(_json_rows(text, name, wanted), wanted, defaults)
-    rows = delimited_rows(text, name=name, is_header=lambda columns: bool(set(wanted) & set(columns)))
+    rows = delimited_rows(
+        text, name=name, is_header=lambda columns: bool(set(wanted) & set(columns)), is_data=_is_source
+    )
     if rows is not None:
         return _entries(rows, wanted, defaults)
     if column and suffix in (".csv", ".tsv"):

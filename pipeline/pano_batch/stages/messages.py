@@ -9,6 +9,7 @@ from pano_batch.sources.failures import Trouble
 from pano_batch.sources.identity import Source
 from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
+from pano_batch.store.parts import CHUNK_FRAMES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,11 @@ class Chunk:
     source_id: str
     number: int
     frame_count: int
+
+
+def chunks_of(row: SourceRow) -> list[Chunk]:
+    firsts = range(0, row.frame_count, CHUNK_FRAMES)
+    return [Chunk(row.source_id, first // CHUNK_FRAMES, min(CHUNK_FRAMES, row.frame_count - first)) for first in firsts]
 
 
 @dataclass(frozen=True, kw_only=True)

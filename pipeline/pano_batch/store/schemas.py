@@ -97,9 +97,11 @@ def writer_options(schema: Any) -> dict[str, Any]:
     return {"compression": dict.fromkeys(plain, "zstd"), "use_dictionary": plain, "write_statistics": plain}
 
 
-def to_parquet(rows: list[dict[str, Any]], schema: Any, *, row_group_size: int | None = None) -> Any:
+def to_parquet(rows: list[dict[str, Any]], schema: Any) -> Any:
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pylist(rows, schema), sink, row_group_size=row_group_size, **writer_options(schema))
+    with pq.ParquetWriter(sink, schema, **writer_options(schema)) as writer:
+        if rows:  # `datasets` fails on a row group with no rows
+            writer.write_table(pa.Table.from_pylist(rows, schema))
     return sink.getvalue()
 
 

@@ -19,7 +19,10 @@ Predictor: TypeAlias = Callable[[Array, Blur], Array]
 def spectral_residual(lab: Array, blur: Blur) -> Array:
     """Hou and Zhang 2007."""
     lightness = cv2.normalize(lab[..., 0], np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return np.nan_to_num(cv2.saliency.StaticSaliencySpectralResidual.create().computeSaliency(lightness)[1])
+    scaled_to_one = cv2.saliency.StaticSaliencySpectralResidual.create().computeSaliency(lightness)[1]
+    return np.asarray(
+        np.nan_to_num(scaled_to_one) * np.ptp(lab[..., 0])
+    )  # else a blank view would count as much as any
 
 
 def image_signature(lab: Array, blur: Blur) -> Array:

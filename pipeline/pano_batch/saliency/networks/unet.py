@@ -68,6 +68,8 @@ class SphericalUNet(nn.Module):
         narrowing = pairwise((*reversed(widths), widths[0]))
         self.decoder = nn.ModuleList(_blocks(2 * inputs, width, width, width) for inputs, width in narrowing)
         self.head = _SphereConv(widths[0], 1)
+        nn.init.normal_(self.head.weight, std=0.01)  # maps are mostly near zero, so start there
+        nn.init.zeros_(self.head.bias)
 
     def forward(self, pictures: Tensor, pitch_deg: Tensor | None = None) -> Tensor:
         """It has no latitude prior, so it has no use for `pitch_deg`. The output is linear, and may be negative."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from pano_batch.pictures import resize
 from pano_batch.saliency.evaluation import score_maps
@@ -69,7 +70,7 @@ def train(
     pictures = [resize(example.picture, width=min(2 * network.input_width, 960)) for example in training]
     steps_an_epoch = math.ceil(len(training) / settings.batch_size)
 
-    def loss_of(random: np.random.Generator, step: int) -> Tensor:
+    def batch(random: np.random.Generator, step: int) -> tuple[Tensor, Tensor, Tensor]:
         epoch, position = divmod(step, steps_an_epoch)
         order = np.random.default_rng([settings.seed, epoch, 1]).permutation(len(training))
         inputs, maps, pitches_deg = [], [], []
@@ -80,8 +81,18 @@ def train(
             # The latitude prior turns with the map, so the network is left to learn only what the picture shows.
             pitches_deg.append(to_angles_deg(map_directions(map_width // 2, map_width) @ camera.T)[1])
         truth, latitudes = (torch.tensor(np.stack(part), device=device)[:, None] for part in (maps, pitches_deg))
+        return to_batch(inputs, device), latitudes, truth
+
+    def loss_of(random: np.random.Generator, step: int) -> Tensor:
+        inputs, latitudes, truth = batch(random, step)
         network.train(is_unet)  # a few panoramas would spoil the default network's batch norms
-        return loss_between(network(to_batch(inputs, device), latitudes), truth)
+        return loss_between(network(inputs, latitudes), truth)
+
+    def settled() -> Network:
+        if is_unet:  # after few steps, running statistics are still mostly their starting values
+            random = np.random.default_rng(settings.seed)
+            update_bn((batch(random, step) for step in range(min(max(steps_an_epoch, 4), 16))), network)
+        return network.eval()
 
     data = hashlib.sha256()
     for example in training:
@@ -98,8 +109,10 @@ def train(
     ):
         losses.append(loss)
         if (step + 1) % steps_an_epoch == 0:
-            maps = NetworkModel(network.eval(), device).predict([example.picture for example in validation])
-            validation_cc = score_maps(maps, validation)["CC"] if validation else None
+            validation_cc = None
+            if validation:
+                maps = NetworkModel(settled(), device).predict([example.picture for example in validation])
+                validation_cc = score_maps(maps, validation)["CC"]
             report(Epoch((step + 1) // steps_an_epoch, float(np.mean(losses[-steps_an_epoch:])), validation_cc))
-    save_network(network, output)
+    save_network(settled(), output)
     checkpoint.unlink()
