@@ -1,0 +1,132 @@
+"""A Ray head, two workers and an S3 server, on a bridge with no way out. `test_cluster.py` runs this in namespaces.
+
+Each node has a network and a process space of its own, and sees neither the others' files nor the client's, nor
+the checkout's source: all of that must be shipped.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+from demo_clip import render
+from pyarrow import fs
+
+from helpers import COMMAND, ROOT, build_dataset, cli
+from kills import make_sources
+from pano_batch import Dataset, PanoError
+from pano_batch.saliency.models import SHIPPED
+from pano_batch.store.schemas import SCHEMAS
+
+PRIVATE, HERE, HEAD = Path(sys.argv[1]), "10.77.0.1", "10.77.0.2"
+JOBS, TOKEN = f"http://{HEAD}:8265", "ab" * 32
+SUBMIT = ["submit", "--address", JOBS, "--"]
+
+
+def shell(script):
+    subprocess.run(["bash", "-ec", script], check=True)
+
+
+def wait_for(condition, what, timeout_s=120):
+    deadline_s = time.monotonic() + timeout_s
+    while time.monotonic() < deadline_s:
+        with suppress(OSError, PanoError):
+            if result := condition():
+                return result
+        time.sleep(0.3)
+    raise TimeoutError(what)
+
+
+def state(kind):
+    request = urllib.request.Request(f"{JOBS}/api/v0/{kind}?detail=1", headers={"Authorization": f"Bearer {TOKEN}"})
+    with urllib.request.urlopen(request, timeout=20) as answer:
+        return [one for one in json.load(answer)["data"]["result"]["result"] if one["state"] == "ALIVE"]
+
+
+def start_node(number, options):
+    script = f"""
+        until ip link set node{number} up 2>/dev/null; do sleep 0.1; done
+        ip link set lo up; ip address add 10.77.0.{number}/24 dev node{number}
+        for folder in {PRIVATE} /dev/shm {shlex.quote(str(ROOT / "pipeline"))}; do mount -t tmpfs none "$folder"; done
+        echo '{{}}' >{PRIVATE}/ray_bootstrap_config.yaml; cd /
+        exec ray start --block --node-ip-address 10.77.0.{number} --object-store-memory 200000000 --disable-usage-stats {options}"""
+    spaces = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    node = psutil.Popen([*spaces, "bash", "-ec", script], stdout=subprocess.DEVNULL)
+    wait_for(node.children, "a node's namespaces")
+    shell(f"ip link add to{number} type veth peer node{number} netns {node.pid}; ip link set to{number} master lan up")
+    return node
+
+
+def start_store():
+    (PRIVATE / "weed").mkdir()
+    options = f"-dir={PRIVATE}/weed -ip={HERE} -s3 -master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=32"
+    subprocess.Popen(["weed", "server", *options.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    wait_for(lambda: socket.create_connection((HERE, 8333)).close() is None, "the S3 server")
+    store = fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], allow_bucket_creation=True)
+    wait_for(lambda: store.create_dir("pano") is None, "a bucket")
+    return store
+
+
+def main():
+    shell(f"ip link set lo up; ip link add lan type bridge; ip address add {HERE}/24 dev lan; ip link set lan up")
+    shell(f"mount -t tmpfs none {PRIVATE}; echo '{{}}' >{PRIVATE}/ray_bootstrap_config.yaml")
+    os.chdir(PRIVATE)
+    del os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"], os.environ["PYTHONPATH"]
+    os.environ |= {"HOME": str(PRIVATE), "TMPDIR": str(PRIVATE), "RAY_AUTH_TOKEN": TOKEN}
+    os.environ |= {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_DEFAULT_REGION": "us-east-1"}
+    os.environ |= {
+        "AWS_ENDPOINT_URL": f"http://{HERE}:8333",
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+
+    start_node(2, f"--head --num-cpus 0 --dashboard-host {HEAD} --temp-dir {PRIVATE}/ray")
+    store = start_store()
+    clips = make_sources(PRIVATE / "my clips", render(width=1024), clips=18)
+    fs.copy_files(str(clips[0].parent), "pano/my clips", destination_filesystem=store)
+    Path("list.csv").write_text(f"url\ns3://pano/my clips\ns3://pano/my clips/{clips[0].name}\n")
+    shutil.copy(SHIPPED["default"], "mine.safetensors")
+    wait_for(lambda: state("nodes"), "the head")
+    worker_options = f"--address {HEAD}:6379 --num-cpus 1 --num-gpus 1"
+    doomed = start_node(3, worker_options)
+    wait_for(lambda: len(state("nodes")) == 2, "the first worker")
+
+    refused = cli(*SUBMIT, "ingest", "list.csv", "-d", PRIVATE / "local", status=1)
+    assert "the worker at 10.77.0.3 can't write" in refused, refused
+
+    arguments = ["run", "list.csv", "-d", "s3://pano/set", "--every", "1", "--model", "mine.safetensors"]
+    job = subprocess.Popen([*COMMAND, *SUBMIT, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    wait_for(lambda: Dataset("s3://pano/set").status()["frames"], "the first frames")
+    start_node(4, worker_options)  # a node that joins is used
+
+    def saliency_actors():
+        return [actor for actor in state("actors") if actor["class_name"] == "SaliencyActor"]
+
+    placed = wait_for(lambda: len(actors := saliency_actors()) == 2 and actors, "an actor on each GPU")
+    assert [actor["required_resources"] for actor in placed] == [{"GPU": 1}] * 2
+    assert len({actor["node_id"] for actor in placed}) == 2
+    done = wait_for(lambda: Dataset("s3://pano/set").status()["by_status"].get("summarized"), "the first results")
+    assert done < len(clips)
+    doomed.kill()
+    log = job.communicate(timeout=240)[0]
+    assert job.returncode == 0, log
+    assert f"{len(clips)} summarized" in log, log
+
+    build_dataset(PRIVATE / "plain", ["s3://pano/my clips"])
+    for table in SCHEMAS:
+        assert pq.read_table(f"pano/set/{table}", filesystem=store) == pq.read_table(PRIVATE / "plain" / table), table
+    assert "Submitted" in cli("submit", "--detach", *SUBMIT[1:], "report", "-d", "s3://pano/set")
+    wait_for(lambda: store.get_file_info("pano/set/report/index.html").is_file, "the detached job's report")
+    cli(*SUBMIT, "summarize", "-d", "s3://pano/set", "--rois", "3", status=2)
+
+
+if __name__ == "__main__":
+    main()

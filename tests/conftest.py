@@ -1,0 +1,63 @@
+"""Every test and child process runs with Ray's and the AWS SDK's calls home switched off, whatever the product does."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pano_batch.runtime.session import WORKER_ENVIRONMENT
+
+_home = Path(tempfile.mkdtemp(prefix="pano-test-home-"))
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+(_home / "ray_bootstrap_config.yaml").write_text("{}")  # without it, a Ray head asks cloud metadata services
+os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+os.environ |= WORKER_ENVIRONMENT  # so that stages run here give the same bytes as in a worker
+os.environ |= {
+    "HOME": str(_home),
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "HF_DATASETS_OFFLINE": "1",
+    "no_proxy": "127.0.0.1,localhost",
+}
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (folder := os.environ.get("PANO_BATCH_TEST_DATA")):
+        pytest.skip("PANO_BATCH_TEST_DATA names no folder of real media, which may not be passed on")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def bay():
+    from demo_clip import render
+
+    return render(width=1024)
+
+
+@pytest.fixture(scope="session")
+def bay_clip(tmp_path_factory):
+    """The demo clip, small: thirty frames, one a second."""
+    from demo_clip import write_clip
+
+    path = tmp_path_factory.mktemp("bay") / "bay.mp4"
+    write_clip(path, width=1024, fps=1)
+    return path
+
+
+@pytest.fixture
+def site(tmp_path):
+    from loopback import Site
+
+    with Site(tmp_path / "site") as serving:
+        yield serving

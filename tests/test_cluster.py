@@ -1,0 +1,76 @@
+import ast
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from importlib.metadata import version
+
+import typer
+import yaml
+from dockerfile_parse import DockerfileParser
+
+from helpers import ROOT, need, need_namespaces
+from pano_batch.cli.app import app
+
+
+def test_a_job_on_nodes_that_share_no_disk_survives_the_loss_of_one():
+    need_namespaces()
+    need(shutil.which("weed"), "needs SeaweedFS's `weed` on PATH, as an S3 server")
+    environment = os.environ | {"PYTHONPATH": f"{ROOT / 'benchmarks'}:{ROOT / 'examples'}"}
+    # When the scenario ends, so does its process space, and everything that it started.
+    spaces = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as private:  # short, for Ray's sockets
+        command = [*spaces, sys.executable, ROOT / "tests/cluster_scenario.py", private]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=480)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_cluster_file_is_valid_and_closed():
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = prepare_config(yaml.safe_load((ROOT / "ray_cluster.yaml").read_text()))
+    validate_config(config)
+    assert config["provider"]["use_internal_ips"]
+    assert all(kind["node_config"]["SecurityGroupIds"] for kind in config["available_node_types"].values())
+    assert not re.search(r"0\.0\.0\.0|pip install", str(config))
+
+
+def test_the_rayjob_runs_a_valid_command_on_this_ray():
+    spec = yaml.safe_load((ROOT / "jobs/rayjob.yaml").read_text())["spec"]
+    _, name, *arguments = shlex.split(spec["entrypoint"])
+    assert typer.main.get_command(app).commands[name].make_context(name, arguments).params["address"] == "auto"
+    cluster = spec["rayClusterSpec"]
+    assert (cluster["rayVersion"], cluster["headGroupSpec"]["serviceType"]) == (version("ray"), "ClusterIP")
+    assert all(
+        group["minReplicas"] <= group["replicas"] <= group["maxReplicas"] for group in cluster["workerGroupSpecs"]
+    )
+
+
+def test_the_dockerfile_copies_what_the_build_needs():
+    with (ROOT / "jobs/Dockerfile").open("rb") as file:
+        steps = [(step["instruction"], step["value"]) for step in DockerfileParser(fileobj=file).structure]
+    copied = {name for instruction, value in steps if instruction == "COPY" for name in value.split()[:-1]}
+    assert copied >= {
+        "pyproject.toml",
+        "pipeline",
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["readme"],
+    }
+    assert all((ROOT / name).exists() for name in copied)
+    for instruction, value in steps:
+        assert instruction != "RUN" or subprocess.run(["sh", "-nc", value]).returncode == 0
+
+
+def test_only_the_runtime_imports_ray():
+    def imports(path):
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        return {
+            name.split(".")[0]
+            for name in names + [one.name for node in nodes if isinstance(node, ast.Import) for one in node.names]
+        }
+
+    assert {path.parent.name for path in ROOT.glob("pipeline/**/*.py") if "ray" in imports(path)} == {"runtime"}

@@ -1,0 +1,181 @@
+import av
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from clips import write_video
+from helpers import EQUIRECTANGULAR, difference, ingest, read, rows
+from pano_batch.errors import SourceError
+from pano_batch.media.timing import Stamp, choose_frames
+from pano_batch.settings import Hints, Limits, Sampling
+
+CODECS = {
+    "h264.mp4": {"options": {"g": "25", "sc_threshold": "0"}},
+    "open-gop.mkv": {"options": {"x264-params": "keyint=25:scenecut=0:open-gop=1:bframes=3:b-adapt=0"}},
+    "h264.ts": {"options": {"g": "25"}},
+    "mpeg4.avi": {"codec": "mpeg4", "options": {"g": "25", "b": "2M"}},
+    "hevc.mp4": {"codec": "libx265", "options": {"x265-params": "keyint=25:log-level=none"}},
+    "hevc10.mov": {
+        "codec": "libx265",
+        "pixel_format": "yuv420p10le",
+        "options": {"x265-params": "keyint=25:log-level=none"},
+    },
+    "vp9.webm": {"codec": "libvpx-vp9", "options": {"g": "25", "cpu-used": "8"}},
+    "av1.mp4": {"codec": "libsvtav1", "options": {"g": "25", "preset": "12"}},
+}
+
+
+def numbered(count):
+    """Each frame shows its number in binary."""
+    for number in range(count):
+        yield np.tile((255 * (number >> np.arange(8) & 1)).astype(np.uint8).repeat(32)[None, :, None], (128, 1, 3))
+
+
+def number_of(frame):
+    return int((frame[len(frame) // 2, 16::32, 1] > 127) @ (1 << np.arange(8)))
+
+
+def plain_yuv(planes, pixel_format, dtype):
+    return av.VideoFrame.from_ndarray(
+        np.stack([np.full((720, 1280), value, dtype) for value in planes]), format=pixel_format
+    )
+
+
+@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize(
+    "sampling", [Sampling(every_s=0.7, exact_times=True), Sampling(every_s=2), Sampling(every_s=0.01)]
+)
+def test_each_frame_is_the_one_at_its_time(tmp_path, name, sampling):
+    _, times_s, frames = read(
+        write_video(tmp_path / name, numbered(80), fps=10, **CODECS[name]), sampling, EQUIRECTANGULAR
+    )
+    assert [number_of(frame) for frame in frames] == [round(time_s * 10) for time_s in times_s]
+    if sampling.every_s == 2:
+        assert np.abs(np.subtract(times_s, [0, 2, 4, 6])).max() <= 1
+    else:
+        assert times_s == pytest.approx(np.arange(0, 8, max(sampling.every_s, 0.1)))
+
+
+def test_keyframes_nearby_are_preferred(tmp_path):
+    path = write_video(tmp_path / "a.mp4", numbered(120), fps=10, options={"g": "42", "sc_threshold": "0"})
+    assert read(path, hints=EQUIRECTANGULAR)[1] == [0, 4.2, 8.4]
+    assert read(path, Sampling(exact_times=True), EQUIRECTANGULAR)[1] == [0, 5, 10]
+
+
+def test_variable_frame_rate_and_a_late_start(tmp_path):
+    times_s = [100 + time_s for time_s in (0, 0.1, 0.2, 0.3, 0.9, 1.2, 4.05, 4.1, 5.0)]
+    path = write_video(tmp_path / "a.mkv", numbered(len(times_s)), times_s=times_s, fps=10)
+    _, found_s, frames = read(path, Sampling(every_s=1, exact_times=True), EQUIRECTANGULAR)
+    assert found_s == pytest.approx([0, 0.9, 4.05, 5])
+    assert list(map(number_of, frames)) == [0, 4, 6, 8]
+
+
+def test_a_clip_keeps_to_its_times(bay_clip):
+    assert read(bay_clip, Sampling(every_s=4), Hints(start_s=11, end_s=20))[1] == [11, 15, 19]
+    with pytest.raises(SourceError, match="no frames within the clip"):
+        read(bay_clip, hints=Hints(start_s=100))
+
+
+@given(st.lists(st.tuples(st.integers(1, 3000), st.booleans()), min_size=1), st.floats(0.05, 10), st.booleans())
+def test_chosen_frames_are_distinct_and_near_wanted_times(steps, every_s, exact):
+    ticks = np.cumsum([0, *(step for step, _ in steps)]).tolist()
+    stamps = [Stamp(tick / 1000, tick, tick if is_key else -1) for tick, (_, is_key) in zip(ticks, steps, strict=False)]
+    slots = [
+        int(stamp.time_s / every_s + 0.5)
+        for stamp in choose_frames(stamps, Sampling(every_s=every_s, exact_times=exact))
+    ]
+    wanted = sorted({int(stamp.time_s / every_s + 0.5) for stamp in stamps})
+    assert slots == [slot for slot in wanted if slot * every_s <= stamps[-1].time_s + 1e-4]
+
+
+@pytest.mark.parametrize(("matrix", "yuv"), [(1, (63, 102, 240)), (6, (81, 90, 240)), (2, (63, 102, 240))])
+def test_red_is_red_under_each_matrix(tmp_path, matrix, yuv):
+    def tag(stream):
+        stream.codec_context.colorspace = matrix
+
+    path = write_video(tmp_path / "a.mp4", [plain_yuv(yuv, "yuv444p", np.uint8)], pixel_format="yuv444p", prepare=tag)
+    assert read(path, hints=EQUIRECTANGULAR)[2][0][9, 9].tolist() == pytest.approx((255, 0, 0), abs=4)
+
+
+@pytest.mark.parametrize(
+    ("transfer", "signal", "shown"), [(16, 0.58, 245), (16, 0.38, 108), (16, 0, 0), (18, 0.75, 245), (18, 0.38, 108)]
+)
+def test_hdr_white_and_grey_come_out_as_in_sdr(tmp_path, transfer, signal, shown):
+    def tag(stream):
+        stream.codec_context.colorspace, stream.codec_context.color_primaries, stream.codec_context.color_trc = (
+            9,
+            9,
+            transfer,
+        )
+
+    frame = av.VideoFrame(256, 128, "yuv420p10le")
+    for plane, value in zip(frame.planes, (round(64 + 876 * signal), 512, 512), strict=True):
+        plane.update(np.full(plane.buffer_size // 2, value, np.uint16))
+    path = write_video(tmp_path / "a.mp4", [frame], pixel_format="yuv420p10le", prepare=tag)
+    assert read(path, hints=EQUIRECTANGULAR)[2][0][9, 9].tolist() == pytest.approx([shown] * 3, abs=4)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_display_rotation_comes_first(tmp_path, bay, turns):
+    path = write_video(
+        tmp_path / "a.mp4", [np.rot90(bay, -turns)], prepare=lambda stream: stream.set_display_rotation(90 * turns)
+    )
+    assert difference(read(path)[2][0], bay) < 4
+
+
+def test_odd_sizes_and_pixels_that_are_not_square(tmp_path, bay):
+    squeezed = np.asarray(Image.fromarray(bay).resize((767, 511)))
+    assert difference(read(write_video(tmp_path / "a.webm", [squeezed], codec="libvpx-vp9"))[2][0], bay, width=256) < 4
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff"])
+def test_photos_are_turned_by_exif(tmp_path, bay, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(bay)).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert difference(read(tmp_path / f"a.{suffix}")[2][0], bay) < 3
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "P", "L", "I;16", "CMYK"])
+def test_photos_in_other_modes(tmp_path, bay, mode):
+    grey = np.asarray(Image.fromarray(bay).convert("L"))
+    image = Image.fromarray(grey.astype(np.uint16) * 257) if mode == "I;16" else Image.fromarray(grey).convert(mode)
+    image.save(tmp_path / "a.tif")
+    assert difference(read(tmp_path / "a.tif")[2][0][..., 1], grey) < 2
+
+
+def test_bad_files_get_a_reason(tmp_path, bay, bay_clip):
+    whole = write_video(
+        tmp_path / "whole.mkv", [np.roll(bay, 9 * turn, 1) for turn in range(12)], options={"g": "1"}
+    ).read_bytes()
+    Image.fromarray(bay).save(tmp_path / "whole.jpg")
+    playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{bay_clip}\n#EXT-X-ENDLIST\n".encode()
+    for name, contents, reason in [
+        ("empty.mp4", b"", "not a video or photo"),
+        ("page.mp4", b"<html>" * 99, "not a video or photo"),
+        ("playlist.m3u8", playlist, "not a video or photo"),
+        ("no-index.mp4", bay_clip.read_bytes()[:20_000], "not a video or photo"),
+        ("half.mkv", whole[: len(whole) // 2], "cut short"),
+        ("half.jpg", (tmp_path / "whole.jpg").read_bytes()[:9000], "truncated"),
+    ]:
+        (tmp_path / name).write_bytes(contents)
+        row = ingest(tmp_path / "dataset", tmp_path / name).row
+        assert (row.status, row.frame_count) == ("failed", 0)
+        assert reason in row.reason
+
+
+def test_a_frame_over_the_limit_is_refused(tmp_path, bay, bay_clip):
+    Image.fromarray(bay).save(tmp_path / "a.png")
+    for path in (bay_clip, tmp_path / "a.png"):
+        assert (
+            "1024×512 is over the limit" in ingest(tmp_path / "dataset", path, limits=Limits(megapixels=0.5)).row.reason
+        )
+
+
+def test_threads_write_the_same_frames(tmp_path, bay_clip):
+    for threads in (1, 3):
+        ingest(tmp_path / str(threads), bay_clip, sampling=Sampling(every_s=1, max_width_px=512), threads=threads)
+    assert rows(tmp_path / "1", "frames") == rows(tmp_path / "3", "frames")
+    assert [row["frame_index"] for row in rows(tmp_path / "3", "frames")] == list(range(30))

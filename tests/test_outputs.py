@@ -1,0 +1,165 @@
+"""The report, exports and tables, as other programs read them."""
+
+import csv
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import datasets
+import duckdb
+import pytest
+from playwright.sync_api import sync_playwright
+
+from helpers import ROOT, build_dataset, call, need, photo, refusal
+from pano_batch import Dataset
+from pano_batch.pictures import decode_picture
+from pano_batch.store.catalog import SourceRow
+from pano_batch.store.folder import Folder
+from pano_batch.store.schemas import SCHEMAS, published
+from pano_batch.store.writing import open_for_writing
+from pano_batch.summary.export import export_shards
+from pano_batch.summary.report import moment_link
+
+HOSTILE = '=cmd|"/C calc"!A0 ../../up </script><img src=x onerror="window.ran=1"> {{7*7}}'
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory, bay, bay_clip):
+    folder = tmp_path_factory.mktemp("outputs")
+    path = build_dataset(
+        folder / "pano-dataset", [bay_clip, photo(folder / "<b onclick=x>#1.jpg", bay), folder / "<i>gone.mp4"]
+    )
+    with open_for_writing(Folder(path), create=False) as writer:
+        writer.catalog.put(replace(next(iter(writer.catalog)), title=HOSTILE, channel="@<b>x"))
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(program := shutil.which("chromium") or shutil.which("chromium-browser"), "needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_report_in_a_browser(dataset, browser, width):
+    call("report", "-d", dataset)
+    page, requests, errors = browser.new_page(viewport={"width": width, "height": 800}), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", errors.append)
+
+    def check_page():
+        page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("window.ran") is None
+        assert page.locator("b, i").count() == 0
+
+    page.goto((dataset / "report/index.html").as_uri())
+    check_page()
+    assert page.locator(".title").all_inner_texts() == [HOSTILE, "<b onclick=x>#1", "<i>gone"]
+    page.fill("#search", "NO SUCH")
+    assert page.locator("article .status").all_inner_texts() == ["failed"]
+    page.fill("#search", "calc")
+    page.click("article img")
+    page.wait_for_selector("#timeline")
+    check_page()
+    assert page.inner_text("h1") == HOSTILE
+    assert [page.locator(part).count() for part in ("#highlights img", "#timeline svg", "#timeline path")] == [
+        12,
+        30,
+        150,
+    ]
+    assert page.locator("#timeline a").nth(7).get_attribute("href").endswith("bay.mp4#t=7.00")
+    page.uncheck("#overlay")
+    assert not page.locator("#timeline rect").first.is_visible()
+    assert errors == []
+    assert all(url.startswith(("file:", "data:")) for url in requests)
+
+
+def test_an_index_of_many_sources_shows_a_page_at_a_time(tmp_path, browser):
+    with open_for_writing(Folder(tmp_path), create=True) as writer:
+        for number in range(10_000):
+            writer.catalog.put(SourceRow(source_id=f"{number:016x}", source=f"https://example.org/{number}.mp4"))
+    call("report", "-d", tmp_path)
+    page = browser.new_page()
+    page.goto((tmp_path / "report/index.html").as_uri())
+    page.click("#more")
+    assert page.locator("article").count() == 100
+    page.fill("#search", "/9999")
+    assert page.inner_text("#count") == "1 of 10,000"
+
+
+def test_links_to_a_moment():
+    def link(address):
+        return moment_link(SourceRow(source_id="", source=address, kind="video"), 61.5)
+
+    assert link("https://www.youtube.com/watch?v=aaaaaaaaaaa").endswith("aaa&t=61s")
+    assert link("/a b#.mp4") == "file:///a%20b%23.mp4#t=61.50"
+    assert link("javascript:alert(1)") is link("s3://bucket/a.mp4") is None
+
+
+def test_jpegs_with_a_csv_in_which_text_stays_text(dataset, tmp_path):
+    call("export", "-d", dataset, "-o", tmp_path, "--what", "crops")
+    with (tmp_path / "metadata.csv").open(encoding="utf-8-sig", newline="") as file:
+        listed = list(csv.DictReader(file))
+    assert len(listed) == len(list(tmp_path.glob("*/*.jpg"))) == 155
+    assert all(re.fullmatch(r"\w[\w-]*/[\d-]+\.jpg", row["file_name"]) for row in listed)
+    assert (listed[0]["title"], listed[0]["channel"]) == (f"'{HOSTILE}", "'@<b>x")
+    assert min(float(row["yaw_deg"]) for row in listed) < 0
+
+
+def test_a_contact_sheet_for_each_source(dataset):
+    call("export", "-d", dataset, "--format", "sheets")
+    heights = [len(decode_picture(path.read_bytes())) for path in sorted(dataset.glob("export/highlights-sheets/*"))]
+    assert heights == [2 * 382 + 4, 3 * 382 + 4]
+
+
+def test_hugging_face_datasets_loads_shards_and_tables_as_pictures(dataset, tmp_path):
+    opened = Dataset(dataset)
+    export_shards(((row, opened.crops(row)) for row in opened.sources), Folder(tmp_path / "out"), shard_bytes=500_000)
+    assert len(list(tmp_path.glob("out/*.parquet"))) > 2
+    call("export", "-d", dataset, "-o", tmp_path / "out", "--format", "parquet")  # replaces them all
+    for folder, count in ((tmp_path / "out", 17), (dataset / "crops", 155)):
+        loaded = datasets.load_dataset("parquet", data_dir=str(folder), split="train", cache_dir=tmp_path / "cache")
+        assert (len(loaded), max(loaded[0]["image"].size)) == (count, 512)
+
+
+def test_duckdb_joins_the_tables(dataset):
+    tables = {name: f"'{dataset}/{name}/*.parquet'" for name in SCHEMAS}
+    query = """select count(*), min(octet_length(crops.image.bytes)) > 0 from {summaries} join {sources} using (source_id)
+        join {rois} using (source_id, frame_index, rank) join {crops} crops using (source_id, frame_index, rank)
+        join {frames} using (source_id, frame_index) join {saliency} using (source_id, frame_index)"""
+    assert duckdb.sql(query.format(**tables)).fetchall() == [(17, True)]
+
+
+def test_output_never_lands_among_the_tables(dataset):
+    for target in (dataset, dataset / "crops"):
+        assert "among a dataset's tables" in refusal("export", "-d", dataset, "--format", "parquet", "-o", target)
+
+
+def test_status(dataset):
+    facts = json.loads(call("status", "-d", dataset, "--json"))
+    assert (facts["by_status"], facts["frames"], facts["format_version"]) == ({"summarized": 2, "failed": 1}, 31, 1)
+    assert "1  failed: there is no such file" in call("status", "-d", dataset)
+
+
+@pytest.mark.parametrize("table", SCHEMAS)
+def test_published_schemas_are_current(table):
+    assert (ROOT / f"schemas/{table}.json").read_text(encoding="utf-8") == published(table)
+
+
+def test_the_python_in_the_docs_runs(dataset, bay, monkeypatch):
+    monkeypatch.chdir(dataset.parent)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", dataset.parent / "cache")
+    photo(dataset.parent / "panorama.jpg", bay)
+    call("export", "--format", "parquet")
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    examples = [
+        code
+        for page in pages
+        for code in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    ]
+    assert len(examples) >= 4
+    for code in examples:
+        exec(code, {})

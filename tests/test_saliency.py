@@ -1,0 +1,159 @@
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from demo_clip import THINGS
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import need
+from pano_batch.errors import UsageError
+from pano_batch.pictures import resize
+from pano_batch.saliency import metrics
+from pano_batch.saliency.classical.domains import DOMAINS
+from pano_batch.saliency.classical.model import BIASES
+from pano_batch.saliency.classical.predictors import CENTRE_SURROUND, PREDICTORS
+from pano_batch.saliency.evaluation import score_maps
+from pano_batch.saliency.gaze import fixated_pixels
+from pano_batch.saliency.labelled import read_examples
+from pano_batch.saliency.models import SHIPPED, choose_model, load_model
+from pano_batch.saliency.networks.files import load_network, write_tensors
+from pano_batch.saliency.networks.inference import NetworkModel
+from pano_batch.saliency.networks.unet import SphericalUNet
+from pano_batch.sphere.geometry import solid_angles
+
+AREAS = solid_angles(128, 256)
+
+
+@pytest.fixture(scope="module")
+def default():
+    return load_model(choose_model("default"), device="cpu")
+
+
+@pytest.fixture(scope="module")
+def pysaliency():
+    """Its two modules of metrics. The package itself can't be imported with today's setuptools."""
+    package = importlib.util.find_spec("pysaliency")
+    need(package, "needs pysaliency")
+    found, np.trapz = {}, np.trapezoid  # it uses the old name
+    for name in ("metrics", "numba_utils"):
+        spec = importlib.util.spec_from_file_location(name, Path(package.origin).with_name(f"{name}.py"))
+        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        found |= vars(module)
+    return found
+
+
+@given(seed=st.integers(0, 2**32))
+def test_metrics_equal_pysaliencys_with_uniform_weights(pysaliency, seed):
+    random = np.random.default_rng(seed)
+    ours, truth = (random.integers(1, 60, (2, 16, 32)) ** 2).astype(float)  # with ties
+    fixated, weights = (random.integers(16, size=40), random.integers(32, size=40)), np.full((16, 32), 1 / 512)
+    unfixated = np.ones(ours.shape, bool)
+    unfixated[fixated] = False
+    for name, theirs in {"CC": "CC", "SIM": "SIM", "KLD": "MIT_KLDiv"}.items():
+        assert metrics.MAP_METRICS[name](ours, truth, weights) == pytest.approx(pysaliency[theirs](ours, truth))
+    roc = pysaliency["general_roc_numba"]
+    assert [metric(ours, fixated, weights) for metric in metrics.FIXATION_METRICS.values()] == pytest.approx(
+        [
+            roc(ours[fixated], ours[unfixated], judd=1)[0],
+            roc(ours[fixated], ours.ravel())[0],
+            pysaliency["NSS"](ours, *fixated[::-1]).mean(),
+        ]
+    )
+
+
+def test_a_pixel_of_double_weight_counts_as_two():
+    ours, truth = np.random.default_rng(0).random((2, 3, 8)) ** 3
+    weights, doubled = np.repeat([[1], [2], [1]], 8, axis=1) / 32, [0, 1, 1, 2]
+    for metric in metrics.MAP_METRICS.values():
+        assert metric(ours, truth, weights) == pytest.approx(
+            metric(ours[doubled], truth[doubled], np.full((4, 8), 1 / 32))
+        )
+
+
+def test_f_measure():
+    ours, truth = np.array([[1, 1, 0, 0, 0, 0, 0, 0.0]]), np.array([[0, 1, 1, 1, 0, 0, 0, 0.0]])
+    assert metrics.f_measure(ours, truth, np.full((1, 8), 1 / 8)) == pytest.approx(
+        1.3 * (1 / 2) * (1 / 3) / (0.3 / 2 + 1 / 3)
+    )
+
+
+def test_the_shipped_model_is_small_and_looks_at_things(default, bay):
+    (density,) = default.predict([bay])
+    yaws_deg, pitches_deg = np.array([(thing.yaw_deg, thing.pitch_deg) for thing in THINGS.values()]).T
+    on, beside = (density[fixated_pixels(yaws_deg + turn, pitches_deg, height=128, width=256)] for turn in (0, 33))
+    assert SHIPPED["default"].stat().st_size < 15e6
+    assert (density.shape, density.max()) == ((128, 256), 1)
+    assert np.all(on > 1.5 * beside)
+
+
+def test_it_wraps_at_the_seam_and_ignores_its_company(default, bay):
+    plain, turned = default.predict([bay, np.roll(bay, 192, axis=1)])
+    assert np.abs(np.roll(plain, 48, axis=1) - turned).max() < 1e-3
+    assert np.array_equal(default.predict([bay])[0], plain)
+
+
+def test_padded_batches_and_half_precision_give_the_same_maps(default, bay):
+    """What a GPU does, on the CPU."""
+    halved = NetworkModel(default.network, torch.device("cpu"), batch_size=2, half_precision=True)
+    (density,) = halved.predict([bay])
+    assert metrics.correlation(density, default.predict([bay])[0], AREAS) > 0.99
+
+
+@pytest.mark.parametrize(("name", "step", "lead"), [("default", 1, 0.13), ("large", 4, 0.13)])
+def test_shipped_models_beat_the_latitude_prior(data, name, step, lead):
+    examples = read_examples(data / "gaze360", map_width_px=256)[::step]
+    ours, prior = (
+        score_maps(load_model(choose_model(one)).predict([e.picture for e in examples]), examples)
+        for one in (name, "prior")
+    )
+    assert ours["CC"] > prior["CC"] + lead
+
+
+def test_a_file_of_format_1_gives_the_map_that_it_always_gave(default, bay):
+    recorded = json.loads(Path(__file__).with_name("default_map.json").read_text())
+    assert resize(default.predict([bay])[0], width=8).ravel() == pytest.approx(recorded, abs=0.01)
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+@pytest.mark.parametrize("predictor", [name for name in PREDICTORS if name != "uniform"])
+def test_classical_models_find_a_lone_spot_on_the_seam(predictor, domain):
+    if domain == "sphere" and predictor not in CENTRE_SURROUND:
+        with pytest.raises(UsageError, match="sphere"):
+            choose_model(f"{predictor}+sphere")
+        return
+    picture = np.random.default_rng(0).integers(100, 112, (256, 512, 3), dtype=np.uint8)
+    picture[110:130, -10:] = picture[110:130, :10] = (255, 240, 40)
+    spotted, blank = load_model(choose_model(f"{predictor}+{domain}+none")).predict([picture, picture * 0])
+    assert spotted[60, 0] > 1.5 * np.median(spotted)
+    assert np.isfinite(blank).all()
+
+
+@pytest.mark.parametrize("bias", [name for name in BIASES if name != "none"])
+def test_biases_favour_the_equator(bay, bias):
+    (density,) = load_model(choose_model(f"uniform+{bias}")).predict([bay])
+    assert density[64, 0] > 2 * density[30, 0] > 0
+
+
+def test_the_unet_is_as_published_and_turns_with_its_input():
+    assert sum(one.numel() for one in SphericalUNet().parameters()) == pytest.approx(2.92e6, rel=0.01)
+    network, pictures = SphericalUNet(input_width=64, widths=(4, 4, 4, 4)).eval(), torch.rand(1, 3, 32, 64)
+    assert torch.allclose(network(pictures.roll(16, 3)), network(pictures).roll(16, 3), atol=1e-5)
+
+
+def test_only_our_own_model_files_are_taken(tmp_path):
+    torch.save({}, tmp_path / "pickle.pt")
+    write_tensors(tmp_path / "newer", load_network(SHIPPED["default"]).state_dict(), {"format_version": 2})
+    for name, message in {"pickle.pt": "not a safetensors", "newer": "upgrade", "absent": "neither a file"}.items():
+        with pytest.raises(UsageError, match=message):
+            choose_model(tmp_path / name)
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, pano_batch.cli.app; print(*{'numpy', 'torch', 'ray', 'numba', 'pyarrow'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
