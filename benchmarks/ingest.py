@@ -59,9 +59,8 @@ def time_unwrapping(panorama):
     planning_ms, plan = best_ms(
         plan_unwrapping, Layout(projection="eac"), frame_size=(3840, 2160), max_width_px=3840, repeats=1
     )
-    print(
-        f"unwrapping 3840×2160 EAC: {best_ms(unwrap, picture, plan, repeats=9)[0]:.1f} ms, after {planning_ms:.0f} ms once"
-    )
+    frame_ms = best_ms(unwrap, picture, plan, repeats=9)[0]
+    print(f"unwrapping 3840×2160 EAC: {frame_ms:.1f} ms, after {planning_ms:.0f} ms once")
     for pixel_format in ("rgb24", "gbrp", "yuv420p"):
         frame = av.VideoFrame.from_ndarray(picture, format="rgb24").reformat(format=pixel_format)
         graph_ms, graph = best_ms(filter_graph, frame, ("v360", "eac:e:w=3840:h=1920"), repeats=1)

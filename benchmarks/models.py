@@ -45,9 +45,7 @@ def time_gpu(pictures):
             correlation(one, other, solid_angles(128, 256))
             for one, other in zip(cpu.predict(pictures), maps, strict=False)
         )
-        print(
-            f"{name} on {torch.cuda.get_device_name()}: {1000 * BATCH_FRAMES / batch_ms:.0f} frames/s, least CC with the CPU {least:.4f}"
-        )
+        print(f"{name} on the GPU: {1000 * BATCH_FRAMES / batch_ms:.0f} frames/s; least CC with the CPU {least:.4f}")
 
 
 def main(data, work):

@@ -58,7 +58,8 @@ def start_node(number, options):
         ip link set lo up; ip address add 10.77.0.{number}/24 dev node{number}
         for folder in {PRIVATE} /dev/shm {shlex.quote(str(ROOT / "pipeline"))}; do mount -t tmpfs none "$folder"; done
         echo '{{}}' >{PRIVATE}/ray_bootstrap_config.yaml; cd /
-        exec ray start --block --node-ip-address 10.77.0.{number} --object-store-memory 200000000 --disable-usage-stats {options}"""
+        exec ray start --block --node-ip-address 10.77.0.{number} --disable-usage-stats \
+            --object-store-memory 200000000 {options}"""
     spaces = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     node = psutil.Popen([*spaces, "bash", "-ec", script], stdout=subprocess.DEVNULL)
     wait_for(node.children, "a node's namespaces")

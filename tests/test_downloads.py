@@ -1,6 +1,6 @@
 import datetime
 import tempfile
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 import pytest
@@ -79,7 +79,7 @@ def test_only_marked_formats_can_prove_a_video_flat():
         ("Join this channel to get access to members-only content like this video", "access", "failed"),
         ("The uploader has not made this video available in your country", "access", "failed"),
         (
-            "This video is not available from your location due to geo restriction. You might want to use a VPN or a proxy server (with --proxy) to workaround.",
+            "Not available from your location due to geo restriction. You might use a VPN or a proxy server",
             "access",
             "failed",
         ),
@@ -105,14 +105,13 @@ def simulate(videos, answer):
     pacer, starts_s, ends = Pacer(Pace()), [], {}
     for number in range(videos):
         pacer.add(web_source(watch_url(f"{number:011d}"), Hints()))
-    for now_s in count():
+    for now_s in takewhile(lambda _: len(ends) < videos, count()):
         ends |= {source.source_id: "not tried" for _, sources in pacer.given_up() for source in sources}
-        if not pacer:
-            return starts_s, list(ends.values())
         if source := pacer.take(now_s):
             starts_s.append(now_s)
             if not pacer.finish(source, now_s, trouble=answer(now_s), reason="why"):
                 ends[source.source_id] = answer(now_s)
+    return starts_s, list(ends.values())
 
 
 def test_youtube_is_asked_less_often_than_a_guest_may():

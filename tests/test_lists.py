@@ -66,7 +66,8 @@ def test_parquet_with_an_id_column(tmp_path):
 
 
 def test_clips_and_layouts(tmp_path):
-    text = f"id;Start (s);End time;Projection;Stereo\n{ID};1,5;1:30;EAC;\n{ID};;0:01:02.5;;Top-Bottom\n{ID};0;;;\n{ID};;;;\n"
+    text = f"id;Start (s);End time;Projection;Stereo\n{ID};1,5;1:30;EAC;\n"
+    text += f"{ID};;0:01:02.5;;Top-Bottom\n{ID};0;;;\n{ID};;;;\n"
     assert [source.hints for source in listed(tmp_path, "a.csv", text, hints=Hints(projection="cubemap"))] == [
         Hints(start_s=1.5, end_s=90, projection="eac"),
         Hints(end_s=62.5, projection="cubemap", stereo="top_bottom"),
@@ -120,7 +121,8 @@ def test_a_list_that_cannot_be_understood_is_refused(tmp_path, name, text, messa
 
 
 def test_folders_are_walked_without_sidecars_or_datasets(tmp_path):
-    names = "a/X.MP4 b/X.MP4 b/GS01.360 a/X.LRV a/X.THM a/._X.MP4 Thumbs.db .trash/y.mp4 out/dataset.json out/sources/p out/report/a.jpg"
+    names = "a/X.MP4 b/X.MP4 b/GS01.360 a/X.LRV a/X.THM a/._X.MP4 Thumbs.db .trash/y.mp4"
+    names += " out/dataset.json out/sources/p out/report/a.jpg"
     for name in names.split():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()

@@ -127,7 +127,8 @@ def test_hugging_face_datasets_loads_shards_and_tables_as_pictures(dataset, tmp_
 
 def test_duckdb_joins_the_tables(dataset):
     tables = {name: f"'{dataset}/{name}/*.parquet'" for name in SCHEMAS}
-    query = """select count(*), min(octet_length(crops.image.bytes)) > 0 from {summaries} join {sources} using (source_id)
+    query = """select count(*), min(octet_length(crops.image.bytes)) > 0
+        from {summaries} join {sources} using (source_id)
         join {rois} using (source_id, frame_index, rank) join {crops} crops using (source_id, frame_index, rank)
         join {frames} using (source_id, frame_index) join {saliency} using (source_id, frame_index)"""
     assert duckdb.sql(query.format(**tables)).fetchall() == [(17, True)]

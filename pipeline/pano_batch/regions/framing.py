@@ -19,7 +19,7 @@ _PADDING = 1.25  # room round a box
 _SMALLEST_SHARE = 0.5  # of the largest field of view
 _SHAPES = (0.6, 1.9)  # width over height
 _POOL = 48  # candidates that the selection weighs, at the least
-_POOL_CELL_DEG = 16
+_POOL_CELL_DEG = 180 / 11
 _USUAL_SHARE = 0.85  # of the attention that is usual at a latitude
 _EVEN_SHARE = 0.1  # of attention spread evenly, so that bare ground and sky never pay
 _CUT_COST = 2.5  # of a subject on a view's edge, against its gain inside
@@ -43,9 +43,10 @@ def _shape(settings: Selection) -> tuple[float, float, float, float]:
 
 
 def _worth_maps(density: Map, covered: Array | None) -> tuple[Array, Array, Array]:
-    """What a view earns for each cell, and what it pays: nearly the attention that is usual at that latitude.
+    """What a view earns for each cell, what it pays, and the subjects that it shouldn't cut.
 
-    So a view earns nothing for merely lying on the horizon, and grows only while there is something to take in.
+    It pays nearly the attention that is usual at that latitude. So it earns nothing for merely lying on the horizon,
+    and grows only while there is something to take in.
     """
     pitches_deg = row_pitches_deg(ROWS)[:, None]
     mass = pixel_masses(resize(density, width=COLUMNS)) * np.interp(pitches_deg, _NADIR_FADE_DEG, (0, 1))
@@ -57,10 +58,8 @@ def _worth_maps(density: Map, covered: Array | None) -> tuple[Array, Array, Arra
     usual = mass.sum(axis=1, keepdims=True) / np.maximum((~blocked).sum(axis=1, keepdims=True), 1)
     even = solid_angles(ROWS, COLUMNS) / max(solid_angles(ROWS, COLUMNS)[~blocked].sum(), 1e-9)
     costs = np.where(blocked, _FORBIDDEN, _USUAL_SHARE * usual + _EVEN_SHARE * even)
-    surround = cv2.GaussianBlur(np.tile(mass, 3), (0, 0), _SURROUND_CELLS, sigmaY=_SURROUND_CELLS / 3)[
-        :, COLUMNS:-COLUMNS
-    ]
-    subjects = _CUT_COST * np.maximum(mass - surround, 0)
+    surround = cv2.GaussianBlur(np.tile(mass, 3), (0, 0), _SURROUND_CELLS, sigmaY=_SURROUND_CELLS / 3)
+    subjects = _CUT_COST * np.maximum(mass - surround[:, COLUMNS:-COLUMNS], 0)
     return mass.astype(np.float32), costs.astype(np.float32), subjects.astype(np.float32)
 
 
@@ -97,7 +96,7 @@ def find_candidates(picture: Picture, density: Map, covered: Array | None, setti
 
 def _pool(candidates: Candidates, size: int) -> Candidates:
     """The best view of each neighbourhood; else all the best would show one subject."""
-    cells = np.floor(candidates.views[:, :2] / (360 / round(180 / _POOL_CELL_DEG) / 2)) @ (1, 1000)
+    cells = np.floor(candidates.views[:, :2] / _POOL_CELL_DEG) @ (1, 1000)
     best = np.sort(np.unique(cells, return_index=True)[1])[:size]
     return Candidates(candidates.views[best], candidates.interest[best])
 

@@ -4,14 +4,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 
-from pano_batch.errors import SourceError
+from pano_batch.errors import PanoError, SourceError
 from pano_batch.runtime.plan import IngestPlan
 from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.tasks import COMPUTE_CPUS, DOWNLOAD_CPUS, Task, Tasks
 from pano_batch.sources.identity import Source
 from pano_batch.sources.pacing import Pacer
-from pano_batch.stages.messages import Ingested, IngestOrder
+from pano_batch.stages.messages import NO_SUCH_FILE, Ingested, IngestOrder
 from pano_batch.stages.planning import register
 from pano_batch.store.catalog import SourceRow
 from pano_batch.store.parts import MOST_WRITERS, delete_parts
@@ -89,6 +90,8 @@ class Ingesting:
     def _finish(self, source: Source, result: Ingested) -> None:
         self._tally.sources_done -= self._shares.pop(source.source_id)
         self._writer.stopwatch.add(result.seconds)
+        if result.row.reason == NO_SUCH_FILE and source.file_version and Path(source.location).exists():
+            raise PanoError(f"a worker can't see {source.shown}: put the footage on a shared disk or an object store")
         if source.site:
             self._downloading -= 1
             if self._pacer.finish(source, time.monotonic(), trouble=result.trouble, reason=result.row.reason or ""):

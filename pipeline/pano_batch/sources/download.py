@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -32,12 +32,6 @@ class _Silence:
     def debug(self, _: str) -> None: ...
 
     warning = error = debug
-
-
-@dataclass(frozen=True)
-class Download:
-    path: Path
-    noted: Tags | None
 
 
 def _videos(info: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -78,8 +72,11 @@ def _facts(info: dict[str, Any]) -> dict[str, Any]:
 
 def download(
     source: Source, scratch: Path, facts: dict[str, Any], *, sampling: Sampling, limits: Limits, access: Access
-) -> Download | list[Source]:
-    """The file, or the sources in a playlist, channel or page. What the site says goes into `facts` regardless."""
+) -> tuple[Path, Tags | None] | list[Source]:
+    """The file and its format's note, or the sources in a playlist, channel or page.
+
+    What the site says of the video goes into `facts`, so that a source that fails keeps its title.
+    """
     suffix = PurePosixPath(urlsplit(source.location).path).suffix.lower()
     path = scratch / f"media{suffix if suffix in MEDIA_SUFFIXES else '.download'}"
 
@@ -115,4 +112,4 @@ def download(
         raise classify(redact(str(error), [*access.secrets, urlsplit(source.location).password or ""])) from None
     if not path.exists() or not path.stat().st_size:
         raise classify("the downloaded file is empty")
-    return Download(path, note_tags(offer.get("format_note") or ""))
+    return path, note_tags(offer.get("format_note") or "")

@@ -36,9 +36,6 @@ class Pacer:
         self._busy: dict[str | None, _Site] = {}  # those with something waiting
         self._tries: Counter[str] = Counter()
 
-    def __bool__(self) -> bool:
-        return bool(self._busy)
-
     def add(self, source: Source, *, not_before_s: float = 0) -> None:
         if source.site not in self._sites:
             per_hour = self._pace.per_hour or (_YOUTUBE_PER_HOUR if source.site == YOUTUBE else _OTHERS_PER_HOUR)

@@ -11,6 +11,8 @@ from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
 from pano_batch.store.parts import CHUNK_FRAMES
 
+NO_SUCH_FILE = "there is no such file"
+
 
 @dataclass(frozen=True, kw_only=True)
 class IngestOrder:
