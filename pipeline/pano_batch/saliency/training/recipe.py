@@ -138,7 +138,7 @@ def assign_folds(names: Sequence[str]) -> list[int]:
     return [sorted(set(places)).index(place) % _FOLDS for place in places]
 
 
-def rebuild(data: Path, work: Path, steps: int = 7000) -> None:
+def rebuild(data: Path, work: Path, steps: int = 2500) -> None:
     flats, examples = read_flat_examples(data / "gaze2d"), read_examples(data / "gaze360", map_width_px=128)
     folds = assign_folds([example.image_path.stem for example in examples])
 
