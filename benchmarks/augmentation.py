@@ -17,7 +17,7 @@ from pano_batch.settings import Training
 from pano_batch.sphere.geometry import rotation, to_angles_deg, to_directions
 from pano_batch.sphere.sampling import rotate
 
-EPOCHS = 100
+EPOCHS = 60
 
 
 def tilt(examples, fixations):

@@ -1,6 +1,5 @@
 import datetime
 import tempfile
-from itertools import count, takewhile
 from pathlib import Path
 
 import pytest
@@ -105,7 +104,7 @@ def simulate(videos, answer):
     pacer, starts_s, ends = Pacer(Pace()), [], {}
     for number in range(videos):
         pacer.add(web_source(watch_url(f"{number:011d}"), Hints()))
-    for now_s in takewhile(lambda _: len(ends) < videos, count()):
+    for now_s in range(10**5):
         ends |= {source.source_id: "not tried" for _, sources in pacer.given_up() for source in sources}
         if source := pacer.take(now_s):
             starts_s.append(now_s)

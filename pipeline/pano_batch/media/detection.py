@@ -72,6 +72,12 @@ class _Pixels:
         closed = [projection for projection in projections if self.closes(projection, stereo)]
         return [one for one in closed if one != "equirectangular" or self.pole_spread(stereo) < _POLES_MEET]
 
+    def shows_lenses(self) -> bool:
+        """Black corners pass for poles and a seam, but not for a cube's edges: those outrank the look of discs."""
+        if not evidence.has_two_discs(self.frames):
+            return False
+        return not any(self.spheres(("eac", "cubemap"), stereo) for stereo in ("mono", self.pairing[1]))
+
     def stereo(self, projections: tuple[Projection, ...]) -> Stereo | None:
         """None if in doubt. Middling likeness counts only if each half is a whole sphere."""
         likeness, pair = self.pairing
@@ -99,7 +105,7 @@ def decide_layout(frames: Array, tags: Tags, *, projection: GivenProjection | No
     pixels, placed = _Pixels(frames), bool(tags.window or tags.mesh)
     if projection in ("flat", "dual_fisheye") or (projection == "partial" and not placed):
         raise LayoutError(projection, stereo)
-    if projection is None and not placed and evidence.has_two_discs(frames):
+    if projection is None and not placed and pixels.shows_lenses():
         raise LayoutError("dual_fisheye", "mono")
     candidates = _SPHERES if projection is None else (projection,) if projection in _SPHERES else ()
 
