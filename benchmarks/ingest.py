@@ -28,10 +28,12 @@ CASES = [
     ("H.264", 1920, "equirectangular", 60, 600, 5),
     ("H.264", 3840, "equirectangular", 60, 180, 5),
     ("H.264", 3840, "equirectangular", 250, 180, 5),
+    ("H.264", 3840, "equirectangular", 250, 600, 5),
     ("H.264", 7680, "equirectangular", 30, 60, 5),
     ("VP9", 3840, "eac", 150, 180, 5),
     ("AV1", 3840, "eac", 150, 180, 5),
-    ("H.264", 3840, "equirectangular", 60, 60, 0.5),
+    ("AV1", 3840, "eac", 150, 600, 5),
+    ("H.264", 3840, "equirectangular", 60, 30, 0.5),
     ("H.264", 3840, "equirectangular", 60, 180, 60),
 ]
 

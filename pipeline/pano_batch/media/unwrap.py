@@ -27,7 +27,7 @@ class Unwrapping:
     frame_size: tuple[int, int]
     width: int
     eye_size: tuple[int, int]  # the width and height that an eye is reduced to first
-    pixels: tuple[Array, Array] | None  # where in it each output pixel lies; None if resizing is all it takes
+    pixels: tuple[Array, Array] | None  # where each output pixel lies in it, in fixed point; None if a resize will do
     covered: Array | None  # a small bool map of where there is a picture; None if everywhere
 
 
@@ -97,4 +97,4 @@ def plan_unwrapping(layout: Layout, *, frame_size: tuple[int, int], max_width_px
             xs[band] = np.where(inside, np.clip(xs[band], 0, size[0] - 1), _OUTSIDE)
             ys[band] = np.where(inside, ys[band], _OUTSIDE)
     covered = resize((xs == _OUTSIDE).astype(np.float32), width=MAP_WIDTH_PX) == 0 if is_partial else None
-    return Unwrapping(layout, frame_size, width, size, (xs, ys), covered)
+    return Unwrapping(layout, frame_size, width, size, cv2.convertMaps(xs, ys, cv2.CV_16SC2), covered)

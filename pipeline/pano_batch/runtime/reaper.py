@@ -17,7 +17,7 @@ from pano_batch.scratch import sweep
 _MARK = "PANO_BATCH_RAY_FOLDER"
 
 
-def marked_processes(folder: Path) -> list[psutil.Process]:
+def _marked_processes(folder: Path) -> list[psutil.Process]:
     """Those that were started, however indirectly, inside `reaping(folder)`."""
     found = []
     for process in psutil.process_iter():
@@ -28,7 +28,7 @@ def marked_processes(folder: Path) -> list[psutil.Process]:
 
 
 def _reap(folder: Path) -> None:
-    while left := marked_processes(folder):  # one may have started another meanwhile
+    while left := _marked_processes(folder):  # one may have started another meanwhile
         for process in left:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -2,19 +2,19 @@
 
 import logging
 import os
+import secrets
 import signal
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-
-import psutil
+from unittest.mock import patch
 
 from pano_batch.errors import PanoError, first_line
-from pano_batch.runtime.reaper import marked_processes, reaping
+from pano_batch.runtime.reaper import reaping
 from pano_batch.scratch import scratch_folder
 from pano_batch.settings import Resources
 
@@ -38,20 +38,22 @@ def prepare_environment(*, embedded: bool) -> None:
     if embedded:
         # Despite its name, this keeps Ray on loopback on Linux too.
         os.environ |= WORKER_ENVIRONMENT | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "error")
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else Ray writes one to the home folder
         if "ray" in sys.modules and sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER:
             raise PanoError("Ray was imported too early to be kept on loopback: run pano-batch in a process of its own")
 
 
 def _start_embedded(resources: Resources, folder: Path) -> None:
     import ray
-    from ray._private import services
+    from ray._private import node, services
 
-    # The API server asks cloud metadata services which provider it runs on, even with the dashboard and usage
-    # statistics off. Nothing here needs it.
-    start_api_server = services.start_api_server
-    services.start_api_server = lambda *_, **__: (None, None)
-    try:
+    with (
+        # The API server asks cloud metadata services which provider it runs on, even with the dashboard and usage
+        # statistics off. Nothing here needs it, nor the two monitors, which are slow to start and to stop.
+        patch.object(services, "start_api_server", return_value=(None, None)),
+        patch.object(node.Node, "start_monitor"),
+        patch.object(node.Node, "start_log_monitor"),
+    ):
         ray.init(
             address="local",
             num_cpus=resources.cpus or _usable_cpus(),
@@ -61,8 +63,6 @@ def _start_embedded(resources: Resources, folder: Path) -> None:
             _temp_dir=str(folder),
             **_QUIET,  # type: ignore[arg-type]
         )
-    finally:
-        services.start_api_server = start_api_server
 
 
 def _usable_cpus() -> int:
@@ -80,21 +80,13 @@ def _join(address: str) -> None:
     ray.init(address=address, runtime_env=None if IN_JOB in os.environ else environment, **_QUIET)  # type: ignore[arg-type]
 
 
-def _stop(folder: Path | None) -> None:
-    import ray
-
-    for process in marked_processes(folder) if folder else ():
-        with suppress(psutil.Error):  # left to Ray, its monitors hold up the exit for a second
-            if any(word.endswith("monitor.py") for word in process.cmdline()):
-                process.kill()
-    ray.shutdown()
-
-
 @contextmanager
 def ray_session(resources: Resources) -> Iterator[None]:
     """An embedded Ray listens on loopback only, contacts no one, and leaves no process or file behind."""
     prepare_environment(embedded=resources.address is None)
     warnings.filterwarnings("ignore", module=r"ray\.")
+    import ray
+
     with ExitStack() as stack:
         try:
             if resources.address is None:
@@ -103,10 +95,10 @@ def ray_session(resources: Resources) -> Iterator[None]:
                     scratch_folder(parent if len(parent) <= _LONGEST_SOCKET_FOLDER else "/tmp")
                 )
                 stack.enter_context(reaping(folder))
-                stack.callback(_stop, folder)
+                stack.callback(ray.shutdown)
                 _start_embedded(resources, folder)
             else:
-                stack.callback(_stop, None)
+                stack.callback(ray.shutdown)
                 _join(resources.address)
         except (PanoError, KeyboardInterrupt):
             raise
