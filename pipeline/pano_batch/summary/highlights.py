@@ -13,7 +13,7 @@ _SAME_SCENE = 0.985  # likeness of palettes
 _MOST_SCENES = 2000
 _FADED = 0.7  # of the contrast that the same picture has nearby
 _FADE_FRAMES = 6
-_SAME_PLACE = np.cos(np.radians(20))
+_SAME_PLACE = np.cos(np.radians(25))
 _SAME_THING, _SAME_THING_IN_PLACE = 0.80, 0.45  # likeness of regions
 _PLAIN_CONTRAST = 20
 
@@ -44,11 +44,13 @@ class _Sightings:
         colours = self.palettes[others] @ self.palettes[one]
         return np.asarray(colours**8 * (0.6 + 0.4 * self.sketches[others] @ self.sketches[one]))
 
+    def in_place(self, one: int, others: Array | slice) -> Array:
+        is_near = self.directions[others] @ self.directions[one] > _SAME_PLACE
+        return np.asarray(is_near & (self.scenes[others] == self.scenes[one]))
+
     def same_thing(self, one: int, others: Array | slice) -> Array:
         """A thing that stays where it is in a scene need look only roughly alike."""
-        in_place = (self.directions[others] @ self.directions[one] > _SAME_PLACE) & (
-            self.scenes[others] == self.scenes[one]
-        )
+        in_place = self.in_place(one, others)
         return np.asarray(self.likeness(one, others) > np.where(in_place, _SAME_THING_IN_PLACE, _SAME_THING))
 
 
@@ -123,6 +125,7 @@ def choose_highlights(looks: Sequence[FrameLook], *, count: int) -> list[Highlig
         # Its track and its near-copies are used up. A track that has wandered on to other things keeps those.
         likeness = seen.likeness(best, everything)
         worth[seen.same_thing(best, everything) | ((tracks == tracks[best]) & (likeness > _SAME_THING_IN_PLACE))] = 0
+        likeness = np.where(seen.in_place(best, everything), np.maximum(likeness, _SAME_THING), likeness)  # or reframed
         worth[best], novelty = 0, np.minimum(novelty, np.maximum(1 - likeness, 0.01))
         taken[scene] += 1
     return sorted(chosen, key=lambda one: (one.start_s, one.frame_index, one.rank))
