@@ -18,7 +18,7 @@ from pano_batch.stages.messages import Chunk, Outcome
 from pano_batch.store.folder import Folder
 
 _CALLS_ON_GPU, _CALLS_ON_CPU = 4, 2  # in flight: on a GPU, threads read and decode while another has the model
-_CORES_AN_ACTOR = 4  # the default model is about a quarter of the work on a frame
+_CORES_AN_ACTOR = 4  # the default model is under a quarter of the work on a frame
 _SLOW_FRAME_S = 0.15  # a model slower than this is most of the work
 _DEATHS_IN_A_ROW = 6
 _CALL_TIMEOUT_S = 1800
