@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -26,10 +27,9 @@ def test_seeded_kills_change_nothing(tmp_path, bay):
 def test_a_crash_and_a_hang_cost_only_their_own_sources(site, tmp_path, bay_clip):
     def crash(request):
         for child in psutil.Process().children(recursive=True):
-            if child.status() != psutil.STATUS_ZOMBIE and any(
-                one.laddr == request.client_address for one in child.net_connections()
-            ):
-                child.kill()
+            with suppress(psutil.NoSuchProcess):  # Ray's idle workers come and go
+                if any(one.laddr == request.client_address for one in child.net_connections()):
+                    child.kill()
 
     site.tricks["/crash.mp4"] = crash
     scratch = tmp_path / "scratch"
@@ -40,7 +40,8 @@ def test_a_crash_and_a_hang_cost_only_their_own_sources(site, tmp_path, bay_clip
     assert (crashed["status"], hung["status"], good["status"]) == ("failed", "failed", "ingested")
     assert "crashed" in crashed["reason"]
     assert "--timeout" in hung["reason"]
-    assert sum(path == "/crash.mp4" for path, _ in site.requests) == 3
+    # A try whose worker dies before it has reported in is not held against the source, up to nine in all.
+    assert 3 <= sum(path == "/crash.mp4" for path, _ in site.requests) <= 9
     assert list(scratch.glob("pano-*")) == []
 
 
