@@ -1,3 +1,8 @@
+import ast
+import os
+import platform
+import subprocess
+import sys
 from itertools import permutations
 
 import cv2
@@ -7,7 +12,7 @@ from demo_clip import THINGS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import photo
+from helpers import ROOT, photo
 from pano_batch import PanoError, Selection, View, analyze
 from pano_batch.pictures import decode_picture
 from pano_batch.regions import footprints
@@ -119,3 +124,31 @@ def test_the_api_names_what_is_wrong(bay, tmp_path):
         analyze(photo(tmp_path / "flat.jpg", bay[120:330, 400:830]))
     with pytest.raises(PanoError, match="--balance must be between 0 and 1, not 3"):
         Selection(balance=3)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it compiles for an AVX2 processor")
+def test_kernels_give_the_same_digits_when_compiled_and_when_loaded(tmp_path):
+    code = """if True:
+        import cv2, numpy as np
+        from demo_clip import render
+        from pano_batch import Selection
+        from pano_batch.regions.find import find_regions
+        random, bay = np.random.default_rng(0), render(width=512)
+        for _ in range(20):
+            print(find_regions(bay, cv2.resize(random.random((8, 16), np.float32) ** 4, (256, 128)), Selection()))"""
+    # Whether they differ depends on the processor that they are compiled for. This one shows it.
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "znver3", "NUMBA_CPU_FEATURES": ""}
+    compiled, loaded = (
+        subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT / "examples") for _ in range(2)
+    )
+    assert compiled.count(b"saliency") == 100
+    assert compiled == loaded
+
+
+def test_no_kernel_is_called_from_compiled_code():
+    for path in ROOT.glob("pipeline/pano_batch/regions/*.py"):
+        functions = [node for node in ast.parse(path.read_text("utf-8")).body if isinstance(node, ast.FunctionDef)]
+        marks = {one: {ast.unparse(mark) for mark in one.decorator_list} for one in functions}
+        kernels = {one.name for one in functions if "kernel" in marks[one]}
+        for function in (one for one in functions if marks[one] & {"kernel", "helper"}):
+            assert not kernels & {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}, function.name

@@ -17,7 +17,9 @@ _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "
 def kernel(function: Function) -> Function:
     """Called from Python. Machine code is cached on disk, in the user's cache folder if the package is read-only.
 
-    The cache doesn't notice a change in another file, so a kernel calls only helpers from its own.
+    A kernel never calls a kernel. The callee would be optimised twice, alone and with its caller, and the last digit
+    of a sum would depend on which copy a process had loaded first. It calls only helpers, and those from its own
+    file, since the cache doesn't notice a change in another.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 

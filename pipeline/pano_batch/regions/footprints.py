@@ -40,8 +40,8 @@ def _rows(view: Array) -> tuple[int, int]:
     return max(int((90 - top_deg) / _CELL_DEG) - 1, 0), min(int((90 - bottom_deg) / _CELL_DEG) + 2, ROWS)
 
 
-@kernel
-def cover(view: Array, depths: Array) -> tuple[int, int]:
+@helper
+def _cover(view: Array, depths: Array) -> tuple[int, int]:
     """Writes how far inside the view each cell is, in cells, to the rows of `depths` that it returns the range of."""
     yaw, pitch, across, up = (
         math.radians(view[0]),
@@ -72,7 +72,7 @@ def _ramp(value: float) -> float:
     return value if value < float32(1) else float32(1)
 
 
-@kernel
+@helper
 def _worth(depths: Array, rows: tuple[int, int], gains: Array, costs: Array, subjects: Array) -> float:
     """Gains count in full only a margin inside the edge, and costs up to it.
 
@@ -94,7 +94,7 @@ def sums_inside(views: Array, maps: Array) -> Array:
     """(len(maps), len(views)): each map's sum within each view."""
     depths, sums = np.empty((ROWS, COLUMNS), float32), np.empty((len(maps), len(views)))
     for index in range(len(views)):
-        first, last = cover(views[index], depths)
+        first, last = _cover(views[index], depths)
         for layer in range(len(maps)):
             total = float32(0)
             for row in range(uint64(first), uint64(last)):
@@ -104,10 +104,10 @@ def sums_inside(views: Array, maps: Array) -> Array:
     return sums
 
 
-@kernel
+@helper
 def _paint(view: Array, shares: Array) -> float:
     """Fills a map with the share of each cell that is in the view, and returns the view's share of the sphere."""
-    first, last = cover(view, shares)
+    first, last = _cover(view, shares)
     area = float32(0)
     for row in range(ROWS):
         inside = first <= row < last
@@ -117,10 +117,17 @@ def _paint(view: Array, shares: Array) -> float:
     return float(area)
 
 
+@kernel
+def _paint_all(views: Array) -> tuple[Array, Array]:
+    shares, areas = np.empty((len(views), ROWS, COLUMNS), float32), np.empty(len(views), float32)
+    for index in range(len(views)):
+        areas[index] = _paint(views[index], shares[index])
+    return shares, areas
+
+
 def overlaps(views: Array) -> Array:
     """(n, n): the share of each pair's smaller view that lies in the other, so a nested view counts in full."""
-    shares = np.empty((len(views), ROWS, COLUMNS), float32)
-    areas = np.array([_paint(view, own) for view, own in zip(views, shares, strict=True)], float32)
+    shares, areas = _paint_all(views)
     weighted = shares * np.sqrt(_CELL_AREAS)[:, None]
     weighted = weighted[:, weighted.any(axis=(0, 2))].reshape(len(views), -1)
     return np.asarray(weighted @ weighted.T / np.minimum.outer(areas, areas))
@@ -129,6 +136,11 @@ def overlaps(views: Array) -> Array:
 @kernel
 def reshape(views: Array, shape: tuple[float, float, float, float]) -> None:
     """Makes views presentable, in place. `shape` is the least and greatest field of view, then aspect ratio."""
+    _reshape(views, shape)
+
+
+@helper
+def _reshape(views: Array, shape: tuple[float, float, float, float]) -> None:
     least, most = math.tan(math.radians(shape[0] / 2)), math.tan(math.radians(shape[1] / 2))
     for view in views:
         width = max(math.tan(math.radians(min(view[2], shape[1]) / 2)), least)
@@ -163,7 +175,7 @@ def nudge(
                 for other in range(count):
                     for column in range(COLUMNS if other != index else 0):
                         left[row, column] *= float32(1) - shares[other, row, column]
-            rows = cover(view, depths)
+            rows = _cover(view, depths)
             worth = _worth(depths, rows, left, costs, subjects)
             for attempt in range(_MOVES_A_STEP):
                 before = worth
@@ -175,8 +187,8 @@ def nudge(
                             trial[0, angle] = view[angle] + _MOVES[move >> 1, angle] * (
                                 step_deg if move & 1 else -step_deg
                             )
-                    reshape(trial, shape)
-                    rows = cover(trial[0], depths)
+                    _reshape(trial, shape)
+                    rows = _cover(trial[0], depths)
                     offer = _worth(depths, rows, left, costs, subjects)
                     if offer > worth + 1e-6 and _keeps_apart(trial[0], index, shares, areas, depths):
                         worth = offer
