@@ -12,8 +12,8 @@ import numpy as np
 from models import METRICS, read_labelled, table_row
 from pano_batch.saliency.evaluation import score_maps
 from pano_batch.saliency.models import choose_model, load_model
+from pano_batch.saliency.settings import Training
 from pano_batch.saliency.training.fit import train
-from pano_batch.settings import Training
 from pano_batch.sphere.geometry import rotation, to_angles_deg, to_directions
 from pano_batch.sphere.sampling import rotate
 

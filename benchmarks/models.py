@@ -14,9 +14,10 @@ from pano_batch.saliency.evaluation import score_maps
 from pano_batch.saliency.gaze import read_fixations
 from pano_batch.saliency.labelled import read_examples
 from pano_batch.saliency.metrics import correlation
+from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.models import SHIPPED, choose_model, load_model
+from pano_batch.saliency.settings import Dwelling
 from pano_batch.saliency.training.recipe import assign_folds
-from pano_batch.settings import BATCH_FRAMES, Dwelling
 from pano_batch.sphere.geometry import solid_angles
 from timing import best_ms, use_one_core
 

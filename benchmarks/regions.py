@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from pano_batch import Selection, analyze
+from pano_batch.outputs.sheets import contact_sheet
 from pano_batch.pictures import decode_picture, encode_jpeg
 from pano_batch.regions.evaluation import score_views
 from pano_batch.saliency.labelled import read_examples
 from pano_batch.sphere.geometry import solid_angles
 from pano_batch.sphere.views import footprint
-from pano_batch.summary.sheets import contact_sheet
 
 METHODS = ("default", "paper")
 

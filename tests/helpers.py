@@ -12,10 +12,11 @@ from typer.testing import CliRunner
 
 from pano_batch.cli.app import app
 from pano_batch.errors import PanoError
+from pano_batch.limits import Limits
 from pano_batch.media.reading import open_media, read_frames
 from pano_batch.pictures import encode_jpeg, resize
 from pano_batch.saliency.models import choose_model, load_model
-from pano_batch.settings import Hints, Limits, Sampling, Selection
+from pano_batch.settings import Hints, Sampling, Selection
 from pano_batch.sources.access import Access
 from pano_batch.sources.gathering import gather
 from pano_batch.stages.ingest import ingest_source

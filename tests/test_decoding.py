@@ -8,8 +8,9 @@ from PIL import Image
 from clips import write_video
 from helpers import EQUIRECTANGULAR, difference, ingest, read, rows
 from pano_batch.errors import SourceError
+from pano_batch.limits import Limits
 from pano_batch.media.timing import Stamp, choose_frames
-from pano_batch.settings import Hints, Limits, Sampling
+from pano_batch.settings import Hints, Sampling
 
 CODECS = {
     "h264.mp4": {"options": {"g": "25", "sc_threshold": "0"}},

@@ -8,8 +8,9 @@ from yt_dlp.extractor.common import InfoExtractor
 
 from helpers import ingest, photo
 from pano_batch.errors import StorageError, UsageError
+from pano_batch.limits import Limits, Pace
 from pano_batch.media.detection import LayoutError
-from pano_batch.settings import Hints, Limits, Pace
+from pano_batch.settings import Hints
 from pano_batch.sources.access import read_access
 from pano_batch.sources.failures import classify
 from pano_batch.sources.formats import choose_format

@@ -13,13 +13,13 @@ from playwright.sync_api import sync_playwright
 
 from helpers import ROOT, build_dataset, call, need, photo, refusal
 from pano_batch import Dataset
+from pano_batch.outputs.export import export_shards
+from pano_batch.outputs.report import moment_link
 from pano_batch.pictures import decode_picture
 from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
 from pano_batch.store.schemas import SCHEMAS, published
 from pano_batch.store.writing import open_for_writing
-from pano_batch.summary.export import export_shards
-from pano_batch.summary.report import moment_link
 
 HOSTILE = '=cmd|"/C calc"!A0 ../../up </script><img src=x onerror="window.ran=1"> {{7*7}}'
 

@@ -12,9 +12,9 @@ from pano_batch.pictures import decode_map, encode_map
 from pano_batch.saliency.gaze import fixation_map
 from pano_batch.saliency.labelled import read_examples
 from pano_batch.saliency.metrics import correlation
+from pano_batch.saliency.settings import Training
 from pano_batch.saliency.training import fit, loop
 from pano_batch.saliency.training.batches import random_rotation
-from pano_batch.settings import Training
 from pano_batch.sphere.geometry import solid_angles
 
 

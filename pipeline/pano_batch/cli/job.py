@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from pano_batch.cli import output
 from pano_batch.cli.options import DEFAULT_DATASET, DatasetOption, ingest_plan, machines, summary_plan, with_groups
-from pano_batch.settings import Resources
+from pano_batch.limits import Resources
 
 if TYPE_CHECKING:
     from pano_batch.runtime.plan import IngestPlan, SummaryPlan

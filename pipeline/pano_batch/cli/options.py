@@ -10,18 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pano_batch.errors import UsageError
-from pano_batch.settings import (
-    Crops,
-    GivenProjection,
-    Hints,
-    Limits,
-    Method,
-    Pace,
-    Resources,
-    Sampling,
-    Selection,
-    Stereo,
-)
+from pano_batch.limits import Limits, Pace, Resources
+from pano_batch.settings import Crops, GivenProjection, Hints, Method, Sampling, Selection, Stereo
 
 if TYPE_CHECKING:
     from pano_batch.runtime.plan import IngestPlan, SummaryPlan

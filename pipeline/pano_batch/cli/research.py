@@ -10,7 +10,8 @@ from typer import Argument, Option
 from pano_batch.cli import output
 from pano_batch.cli.results import JsonOption
 from pano_batch.errors import UsageError
-from pano_batch.settings import Architecture, Augmentation, Dwelling, Method, Selection, Training
+from pano_batch.saliency.settings import Architecture, Augmentation, Dwelling, Training
+from pano_batch.settings import Method, Selection
 
 _Labelled = Annotated[Path, Argument(metavar="FOLDER", help="Holds images/NAME.jpg and maps/NAME.png.")]
 _BALANCES = (0, 0.01, 0.03, 0.1, 0.4, 1)  # those that the paper tried

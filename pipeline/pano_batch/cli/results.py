@@ -44,8 +44,8 @@ def report(
     ] = None,
 ) -> None:
     """Write HTML pages of the sources, their highlights and their timelines."""
+    from pano_batch.outputs.report import write_report
     from pano_batch.store.reading import Dataset
-    from pano_batch.summary.report import write_report
 
     opened = Dataset(dataset)
     target = opened.output_folder(output_folder, "report")
@@ -69,8 +69,8 @@ def export(
     ] = "jpeg",
 ) -> None:
     """Write crops or highlights as JPEG files, contact sheets or Parquet shards."""
+    from pano_batch.outputs.export import EXPORTERS
     from pano_batch.store.reading import Dataset
-    from pano_batch.summary.export import EXPORTERS
 
     opened = Dataset(dataset)
     target = opened.output_folder(output_folder, f"export/{what}-{form}")

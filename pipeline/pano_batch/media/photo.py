@@ -8,9 +8,9 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from pano_batch.arrays import Picture
 from pano_batch.errors import SourceError, first_line
+from pano_batch.limits import Limits
 from pano_batch.media.layout import Tags
 from pano_batch.media.tags import photo_tags
-from pano_batch.settings import Limits
 
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own guard refuses 16K panoramas; `Limits` takes its place
 

@@ -11,6 +11,7 @@ from av.video.reformatter import VideoReformatter
 
 from pano_batch.arrays import Picture
 from pano_batch.errors import SourceError
+from pano_batch.limits import Limits
 from pano_batch.media.colour import to_picture
 from pano_batch.media.detection import LayoutError, decide_layout
 from pano_batch.media.evidence import to_grey
@@ -21,7 +22,7 @@ from pano_batch.media.timing import Stamp, choose_frames
 from pano_batch.media.unwrap import Unwrapping, plan_unwrapping, unwrap
 from pano_batch.media.video import VideoFile, decode_frames, duration_s, read_stamps, video_tracks
 from pano_batch.pictures import resize
-from pano_batch.settings import Hints, Limits, Sampling
+from pano_batch.settings import Hints, Sampling
 
 _FIRST_LOOK, _SECOND_LOOK = 3, 8  # frames
 _RAW_FISHEYE_SUFFIXES = (".insv", ".insp", ".osv")

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from pano_batch.arrays import Array, Map, Picture
+from pano_batch.delimited import read_table
 from pano_batch.pictures import MAP_WIDTH_PX
 from pano_batch.regions.find import find_regions
-from pano_batch.regions.framing import find_candidates
+from pano_batch.regions.framing import find_candidates, worth_maps
 from pano_batch.settings import Selection
 from pano_batch.sphere.geometry import pixel_masses, solid_angles
 from pano_batch.sphere.views import View, footprint
-from pano_batch.tables import read_table
 
 _ANGLES = ("yaw_deg", "pitch_deg", "hfov_deg", "vfov_deg")
 _SIZE = {"height": MAP_WIDTH_PX // 2, "width": MAP_WIDTH_PX}
@@ -68,7 +68,7 @@ def score_regions(cases: Sequence[Case], settings: Selection, balances: Sequence
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     random = np.random.default_rng(0)
     for case in cases:
-        candidates = find_candidates(case.picture, case.predicted, None, settings).views
+        candidates = find_candidates(case.picture, worth_maps(case.predicted, None), settings).views
         choices: list[tuple[str, Sequence[View]]] = []
         for _ in range(_RANDOM_DRAWS):
             drawn = random.permutation(candidates)[: settings.rois].tolist()

@@ -35,6 +35,16 @@ class Candidates:
     interest: Array  # (count,), falling
 
 
+@dataclass(frozen=True)
+class WorthMaps:
+    """Each is (ROWS, COLUMNS)."""
+
+    gains: Array  # what a view earns for each cell
+    costs: Array  # what it pays
+    subjects: Array  # what it shouldn't cut
+    blocked: Array  # bool: what it may not show
+
+
 def _shape(settings: Selection) -> tuple[float, float, float, float]:
     # Many views have room only if they may be small.
     smallest_deg = settings.max_fov_deg * _SMALLEST_SHARE * min(1, (8 / settings.rois) ** 0.5)
@@ -42,11 +52,10 @@ def _shape(settings: Selection) -> tuple[float, float, float, float]:
     return float(smallest_deg), float(settings.max_fov_deg), float(narrowest), float(widest)
 
 
-def _worth_maps(density: Map, covered: Array | None) -> tuple[Array, Array, Array]:
-    """What a view earns for each cell, what it pays, and the subjects that it shouldn't cut.
+def worth_maps(density: Map, covered: Array | None) -> WorthMaps:
+    """A view pays nearly the attention that is usual at that latitude.
 
-    It pays nearly the attention that is usual at that latitude. So it earns nothing for merely lying on the horizon,
-    and grows only while there is something to take in.
+    So it earns nothing for merely lying on the horizon, and grows only while there is something to take in.
     """
     pitches_deg = row_pitches_deg(ROWS)[:, None]
     mass = pixel_masses(resize(density, width=COLUMNS)) * np.interp(pitches_deg, _NADIR_FADE_DEG, (0, 1))
@@ -60,7 +69,7 @@ def _worth_maps(density: Map, covered: Array | None) -> tuple[Array, Array, Arra
     costs = np.where(blocked, _FORBIDDEN, _USUAL_SHARE * usual + _EVEN_SHARE * even)
     surround = cv2.GaussianBlur(np.tile(mass, 3), (0, 0), _SURROUND_CELLS, sigmaY=_SURROUND_CELLS / 3)
     subjects = _CUT_COST * np.maximum(mass - surround[:, COLUMNS:-COLUMNS], 0)
-    return mass.astype(np.float32), costs.astype(np.float32), subjects.astype(np.float32)
+    return WorthMaps(mass.astype(np.float32), costs.astype(np.float32), subjects.astype(np.float32), blocked)
 
 
 def _views_round(boxes: Array, settings: Selection) -> Array:
@@ -72,7 +81,7 @@ def _views_round(boxes: Array, settings: Selection) -> Array:
     return views
 
 
-def find_candidates(picture: Picture, density: Map, covered: Array | None, settings: Selection) -> Candidates:
+def find_candidates(picture: Picture, worth: WorthMaps, settings: Selection) -> Candidates:
     """Every view that Selective Search suggests and that may be shown."""
     boxes = selective_search(
         resize(picture, width=_SEARCH_WIDTH_PX),
@@ -82,12 +91,10 @@ def find_candidates(picture: Picture, density: Map, covered: Array | None, setti
         min_size_px=40,
     )
     views = _views_round(boxes, settings)
-    gains, costs, _ = _worth_maps(density, covered)
-    blocked = costs == _FORBIDDEN
-    excess = np.maximum(gains - costs, 0)
+    excess = np.maximum(worth.gains - worth.costs, 0)
     # A trace of plain attention and of area orders the views that hold nothing unusual.
-    interest = excess + 0.05 * gains + 1e-4 * solid_angles(ROWS, COLUMNS)
-    maps = np.stack([interest / interest.sum(), blocked]).astype(np.float32)
+    interest = excess + 0.05 * worth.gains + 1e-4 * solid_angles(ROWS, COLUMNS)
+    maps = np.stack([interest / interest.sum(), worth.blocked]).astype(np.float32)
     interest, trespass = footprints.sums_inside(views, maps)
     order = np.argsort(-interest, kind="stable")
     order = order[trespass[order] == 0]
@@ -103,7 +110,8 @@ def _pool(candidates: Candidates, size: int) -> Candidates:
 
 def framed_views(picture: Picture, density: Map, covered: Array | None, settings: Selection) -> tuple[Array, Array]:
     """The chosen views, and the share of the map's attention in each."""
-    pool = _pool(find_candidates(picture, density, covered, settings), max(_POOL, 16 * settings.rois))
+    worth = worth_maps(density, covered)
+    pool = _pool(find_candidates(picture, worth, settings), max(_POOL, 16 * settings.rois))
     if not len(pool.views):
         return pool.views, pool.interest
     overlaps = footprints.overlaps(pool.views)
@@ -113,7 +121,7 @@ def framed_views(picture: Picture, density: Map, covered: Array | None, settings
     priced = np.where(clashes, _FORBIDDEN, overlaps)
     chosen = select_exactly(pool.interest, priced, count=len(apart), balance=settings.balance)
     views = pool.views[chosen if len(_without_clashes(chosen, clashes)) == len(apart) else apart]
-    footprints.nudge(views, pool.views, *_worth_maps(density, covered), _shape(settings))
+    footprints.nudge(views, pool.views, worth.gains, worth.costs, worth.subjects, _shape(settings))
     mass = pixel_masses(resize(density, width=COLUMNS)).astype(np.float32)
     return views, footprints.sums_inside(views, mass[None])[0]
 

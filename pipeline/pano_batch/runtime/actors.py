@@ -10,10 +10,10 @@ import ray
 from ray.exceptions import RayError
 
 from pano_batch.errors import PanoError, first_line
+from pano_batch.limits import Resources
 from pano_batch.runtime.tasks import ACTOR_CPUS, Tasks
 from pano_batch.runtime.workers import SaliencyActor
 from pano_batch.saliency.models import ModelChoice
-from pano_batch.settings import Resources
 from pano_batch.stages.messages import Chunk, Outcome
 from pano_batch.store.folder import Folder
 

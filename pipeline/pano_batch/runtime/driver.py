@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from pano_batch.limits import Resources
 from pano_batch.runtime.plan import IngestPlan, SummaryPlan
 from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.session import ray_session
-from pano_batch.settings import Resources
 from pano_batch.sources.identity import Source
 from pano_batch.stages.planning import contradicts, register, unsummarized
 from pano_batch.store.catalog import SourceRow

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from pano_batch.limits import Limits, Pace
 from pano_batch.saliency.models import ModelChoice
-from pano_batch.settings import Limits, Pace, Sampling, Selection
+from pano_batch.settings import Sampling, Selection
 from pano_batch.sources.access import Access
 from pano_batch.sources.identity import Source
 from pano_batch.stages.planning import Retry

@@ -14,9 +14,9 @@ from typing import Any
 from unittest.mock import patch
 
 from pano_batch.errors import PanoError, first_line
+from pano_batch.limits import Resources
 from pano_batch.runtime.reaper import reaping
 from pano_batch.scratch import scratch_folder
-from pano_batch.settings import Resources
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
 IN_JOB = "PANO_BATCH_IN_JOB"

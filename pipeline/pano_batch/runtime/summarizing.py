@@ -11,7 +11,7 @@ from pano_batch.runtime.actors import Actors
 from pano_batch.runtime.plan import SummaryPlan
 from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.tasks import COMPUTE_CPUS, Task, Tasks
-from pano_batch.settings import BATCH_FRAMES
+from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.stages.messages import Chunk, Outcome, SummaryOrder, chunks_of
 from pano_batch.store.catalog import SourceRow
 from pano_batch.store.parts import CHUNK_FRAMES, RESULT_TABLES, chunk_count, delete_parts

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from pano_batch.arrays import Array, Map
+from pano_batch.delimited import read_table
 from pano_batch.saliency.gaze import direction_of, fixated_pixels
 from pano_batch.saliency.labelled import Example
 from pano_batch.saliency.metrics import FIXATION_METRICS, MAP_METRICS
 from pano_batch.sphere.geometry import solid_angles
-from pano_batch.tables import read_table
 
 
 def read_fixation_lists(folder: Path) -> dict[str, Array]:

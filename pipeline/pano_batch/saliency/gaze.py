@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from pano_batch.arrays import Array, Map
+from pano_batch.delimited import Row, read_table
 from pano_batch.errors import UsageError
-from pano_batch.settings import Dwelling
+from pano_batch.saliency.settings import Dwelling
 from pano_batch.sphere.geometry import solid_angles, to_angles_deg, to_directions
 from pano_batch.sphere.smoothing import blur
-from pano_batch.tables import Row, read_table
 
 _TICK_S = 0.1  # tracks are resampled to this, so that every tracker weighs the same and jitter isn't taken for speed
 _LONGEST_GAP_S = 1.0

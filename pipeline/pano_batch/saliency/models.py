@@ -1,22 +1,20 @@
 """Finding and loading a model by name or path. Only loading a network imports torch."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from pano_batch.arrays import Array, Map, Picture
-from pano_batch.errors import UsageError, first_line
+from pano_batch.errors import UsageError
 from pano_batch.pictures import resize
 from pano_batch.saliency.classical.model import parse_classical
 from pano_batch.saliency.classical.predictors import PREDICTORS
+from pano_batch.saliency.model_facts import DINO_BACKBONE, read_header
 
-FORMAT_VERSION = 1
 SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.safetensors" for name in ("default", "large")}
 
 
@@ -30,17 +28,7 @@ class ModelChoice:
     name: str
     fingerprint: str  # the same for the same weights, wherever they lie
     path: Path | None  # None for a classical model
-
-
-def read_header(path: Path) -> dict[str, Any]:
-    try:
-        with safe_open(path, "numpy") as file:
-            header: dict[str, Any] = json.loads((file.metadata() or {})["pano_batch"])
-    except (SafetensorError, KeyError, OSError) as error:
-        raise UsageError(f"{path} is not a safetensors file from `pano-batch train`: {first_line(error)}") from None
-    if header["format_version"] > FORMAT_VERSION:
-        raise UsageError(f"{path} has format version {header['format_version']}: upgrade pano-batch to use it")
-    return header
+    backbone: str | None = None  # REPOSITORY@REVISION, if part of the network comes from the hub
 
 
 def choose_model(name: str | Path) -> ModelChoice:
@@ -51,9 +39,10 @@ def choose_model(name: str | Path) -> ModelChoice:
     if not path.is_file():
         names = ", ".join([*SHIPPED, "prior", *PREDICTORS])
         raise UsageError(f"--model {name!r} is neither a file nor one of {names}")
-    if "architecture" not in read_header(path):
+    if not (architecture := read_header(path).get("architecture")):
         raise UsageError(f"{path} is a checkpoint, not a model: let the training finish")
-    return ModelChoice(name, hashlib.sha256(path.read_bytes()).hexdigest()[:16], path)
+    fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return ModelChoice(name, fingerprint, path, backbone=DINO_BACKBONE if architecture == "dinov2" else None)
 
 
 def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyModel:

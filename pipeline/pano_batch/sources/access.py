@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from pano_batch.delimited import to_text
 from pano_batch.errors import UsageError
 from pano_batch.redaction import redact
-from pano_batch.tables import to_text
 
 _SECRET_OPTIONS = ("username", "password", "videopassword", "twofactor", "ap_password", "client_certificate_password")
 

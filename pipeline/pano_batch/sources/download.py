@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 
 import yt_dlp
 
+from pano_batch.limits import Limits
 from pano_batch.media.layout import Tags
 from pano_batch.media.tags import note_tags
 from pano_batch.redaction import redact
-from pano_batch.settings import Limits, Sampling
+from pano_batch.settings import Sampling
 from pano_batch.sources.access import Access
 from pano_batch.sources.failures import DownloadError, classify
 from pano_batch.sources.formats import choose_format

@@ -11,11 +11,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pano_batch.delimited import Row, delimited_rows, plain_name, to_text
 from pano_batch.errors import UsageError, first_line
 from pano_batch.redaction import redact
 from pano_batch.settings import Hints
 from pano_batch.sources.identity import MEDIA_SUFFIXES, is_web_address
-from pano_batch.tables import Row, delimited_rows, plain_name, to_text
 
 LIST_SUFFIXES = frozenset({"", ".txt", ".list", ".lst", ".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"})
 # In order of preference: beside a `url`, an `id` is only a row's number.

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pano_batch.settings import Pace
+from pano_batch.limits import Pace
 from pano_batch.sources.failures import Trouble
 from pano_batch.sources.identity import YOUTUBE, Source
 

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from pano_batch.errors import SourceError, StorageError, first_line
+from pano_batch.limits import Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.layout import Tags
 from pano_batch.media.reading import Media, open_media, read_frames
 from pano_batch.pictures import encode_jpeg, encode_map, encode_preview
 from pano_batch.scratch import scratch_folder
-from pano_batch.settings import Limits
 from pano_batch.sources.failures import DownloadError
 from pano_batch.sources.gathering import split_object
 from pano_batch.sources.identity import Source

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pano_batch.settings import Limits, Sampling, Selection
+from pano_batch.limits import Limits
+from pano_batch.settings import Sampling, Selection
 from pano_batch.sources.access import Access
 from pano_batch.sources.failures import Trouble
 from pano_batch.sources.identity import Source

@@ -1,1 +1,1 @@
-"""Highlights of a source, the report and exports."""
+"""What a source comes to: its highlights."""

@@ -9,7 +9,6 @@ from torch.nn import functional
 from pano_batch.saliency.networks.calibration import Calibration
 from pano_batch.saliency.networks.layers import ReadOut, standardize
 
-BACKBONE = "facebook/dinov2-small"
 PATCH_PX, CHANNELS = 14, 384
 _HEADS = 6
 _TAPPED_LAYERS = (5, 8, 11)

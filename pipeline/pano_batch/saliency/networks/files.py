@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from pano_batch.errors import PanoError, UsageError, first_line
-from pano_batch.saliency.models import FORMAT_VERSION, read_header
+from pano_batch.saliency.model_facts import DINO_BACKBONE, FORMAT_VERSION, read_header, require_hub
 from pano_batch.saliency.networks import dino
 from pano_batch.saliency.networks.mobilenet import MobileSaliency
 from pano_batch.saliency.networks.unet import SphericalUNet
@@ -17,13 +17,14 @@ from pano_batch.saliency.networks.unet import SphericalUNet
 Network: TypeAlias = MobileSaliency | dino.DinoSaliency | SphericalUNet
 
 
-def hub_weights(repository: str) -> dict[str, Tensor]:
+def hub_weights(backbone: str) -> dict[str, Tensor]:
+    """Takes REPOSITORY, or REPOSITORY@REVISION."""
+    require_hub(backbone)
+    from huggingface_hub import hf_hub_download
+
+    repository, _, revision = backbone.partition("@")
     try:
-        from huggingface_hub import hf_hub_download
-    except ImportError:
-        raise UsageError(f"{repository} comes from the Hugging Face hub: install pano-batch's `large` extra") from None
-    try:
-        return load_file(hf_hub_download(repository, "model.safetensors"))
+        return load_file(hf_hub_download(repository, "model.safetensors", revision=revision or None))
     except OSError as error:
         raise PanoError(f"can't fetch {repository} from the Hugging Face hub: {first_line(error)}") from error
 
@@ -56,7 +57,7 @@ def load_network(path: Path) -> Network:
         case "mobilenet":
             network = MobileSaliency()
         case "dinov2":
-            network = dino.DinoSaliency(hub_weights(dino.BACKBONE))
+            network = dino.DinoSaliency(hub_weights(DINO_BACKBONE))
         case "unet":
             network = SphericalUNet(input_width=header["input_width"], widths=header["widths"])
         case other:

@@ -8,10 +8,10 @@ import torch
 
 from pano_batch.arrays import Map, Picture
 from pano_batch.pictures import MAP_WIDTH_PX, resize
+from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.networks.files import Network, load_network
 from pano_batch.saliency.networks.layers import best_device, enlarge, to_batch
 from pano_batch.saliency.networks.mobilenet import MobileSaliency
-from pano_batch.settings import BATCH_FRAMES
 
 
 @dataclass(frozen=True)

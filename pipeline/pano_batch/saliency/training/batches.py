@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from pano_batch.arrays import Array
-from pano_batch.settings import Augmentation
+from pano_batch.saliency.settings import Augmentation
 from pano_batch.sphere.geometry import rotation, solid_angles
 
 

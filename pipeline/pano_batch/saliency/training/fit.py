@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
+from pano_batch.checks import check_range
 from pano_batch.pictures import resize
 from pano_batch.saliency.evaluation import score_maps
 from pano_batch.saliency.labelled import Example
@@ -20,9 +21,9 @@ from pano_batch.saliency.networks.inference import NetworkModel
 from pano_batch.saliency.networks.layers import best_device, to_batch
 from pano_batch.saliency.networks.mobilenet import MobileSaliency
 from pano_batch.saliency.networks.unet import SphericalUNet
+from pano_batch.saliency.settings import Training
 from pano_batch.saliency.training.batches import correlation_loss, random_rotation, squared_error
 from pano_batch.saliency.training.loop import optimize
-from pano_batch.settings import Training, check_range
 from pano_batch.sphere.geometry import map_directions, to_angles_deg
 from pano_batch.sphere.sampling import rotate
 

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from pano_batch.pictures import decode_picture, resize
 from pano_batch.saliency.labelled import Example, pictures_by_name, read_examples
+from pano_batch.saliency.model_facts import DINO_BACKBONE
 from pano_batch.saliency.networks import dino, mobilenet
 from pano_batch.saliency.networks.calibration import Calibration
 from pano_batch.saliency.networks.files import hub_weights, read_tensors, save_network, write_tensors
@@ -143,7 +144,7 @@ def rebuild(data: Path, work: Path, steps: int = 2500) -> None:
     folds = assign_folds([example.image_path.stem for example in examples])
 
     torch.manual_seed(0)
-    teacher = dino.DinoSaliency(hub_weights(dino.BACKBONE)).eval()
+    teacher = dino.DinoSaliency(hub_weights(DINO_BACKBONE)).eval()
     features = _cached(work / "flat-features.safetensors", lambda: _flat_features(teacher, flats))
     _train_read_out(teacher, flats, features[str(_READ_OUT_GRID[1])])
     if not (work / "large.safetensors").exists():

@@ -14,6 +14,7 @@ import jinja2
 import numpy as np
 
 from pano_batch.errors import SourceError
+from pano_batch.outputs.sheets import clock, strip
 from pano_batch.pictures import encode_jpeg
 from pano_batch.redaction import HIDDEN
 from pano_batch.sources.identity import watch_url
@@ -22,7 +23,6 @@ from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
 from pano_batch.store.parts import CHUNK_FRAMES, read_part
 from pano_batch.store.reading import Dataset, region_of
-from pano_batch.summary.sheets import clock, strip
 
 _TIMELINE_FRAMES = 60
 _STRIP_CROPS, _STRIP_HEIGHT_PX = 8, 160

@@ -11,12 +11,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pano_batch.outputs.sheets import clock, contact_sheet
 from pano_batch.pictures import encode_jpeg
 from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
 from pano_batch.store.reading import Crop
 from pano_batch.store.schemas import COLUMNS, IMAGE, make_schema, writer_options
-from pano_batch.summary.sheets import clock, contact_sheet
 
 Selected = Iterable[tuple[SourceRow, Iterable[Crop]]]
 

@@ -1,0 +1,1 @@
+"""What people take away: the report and exports."""
