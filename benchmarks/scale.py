@@ -10,8 +10,8 @@ from clips import write_video
 from ingest import repeated
 from pano_batch.pictures import encode_jpeg
 from pano_batch.sources.gathering import gather
-from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
+from pano_batch.store.rows import SourceRow
 from pano_batch.store.writing import open_for_writing
 from timing import timed
 

@@ -11,9 +11,7 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -21,9 +19,9 @@ import pyarrow.parquet as pq
 from demo_clip import render
 from pyarrow import fs
 
-from helpers import COMMAND, ROOT, build_dataset, cli
+from helpers import COMMAND, ROOT, build_dataset, cli, wait_for
 from kills import make_sources
-from pano_batch import Dataset, PanoError
+from pano_batch import Dataset
 from pano_batch.saliency.models import SHIPPED
 from pano_batch.store.schemas import SCHEMAS
 
@@ -34,16 +32,6 @@ SUBMIT = ["submit", "--address", JOBS, "--"]
 
 def shell(script):
     subprocess.run(["bash", "-ec", script], check=True)
-
-
-def wait_for(condition, what, timeout_s=120):
-    deadline_s = time.monotonic() + timeout_s
-    while time.monotonic() < deadline_s:
-        with suppress(OSError, PanoError):
-            if result := condition():
-                return result
-        time.sleep(0.3)
-    raise TimeoutError(what)
 
 
 def state(kind):

@@ -33,8 +33,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def data():
-    if not (folder := os.environ.get("PANO_BATCH_TEST_DATA")):
-        pytest.skip("PANO_BATCH_TEST_DATA names no folder of real media, which may not be passed on")
+    from helpers import need
+
+    folder = os.environ.get("PANO_BATCH_TEST_DATA")
+    need(folder and Path(folder, "media").is_dir(), "PANO_BATCH_TEST_DATA names no folder of real media")
     return Path(folder)
 
 
@@ -61,3 +63,15 @@ def site(tmp_path):
 
     with Site(tmp_path / "site") as serving:
         yield serving
+
+
+@pytest.fixture
+def footage(tmp_path, bay):
+    """Three small photos."""
+    import numpy as np
+
+    from helpers import photo
+
+    for turn, name in enumerate("abc"):
+        photo(tmp_path / f"footage/{name}.jpg", np.roll(bay, 90 * turn, axis=1))
+    return tmp_path / "footage"

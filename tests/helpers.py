@@ -1,32 +1,28 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
+import time
+from collections import Counter
+from contextlib import nullcontext, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
-from pano_batch.cli.app import app
+from inline import Inline
+from pano_batch import Dataset
+from pano_batch.cli.app import app, main
 from pano_batch.errors import PanoError
-from pano_batch.limits import Limits
 from pano_batch.media.reading import open_media, read_frames
 from pano_batch.pictures import encode_jpeg, resize
-from pano_batch.saliency.models import choose_model, load_model
-from pano_batch.settings import Hints, Sampling, Selection
-from pano_batch.sources.access import Access
-from pano_batch.sources.gathering import gather
-from pano_batch.stages.ingest import ingest_source
-from pano_batch.stages.messages import IngestOrder, SummaryOrder, chunks_of
-from pano_batch.stages.planning import Retry, register
-from pano_batch.stages.predict import predict_chunks
-from pano_batch.stages.summarize import finish_source, summarize_chunk
-from pano_batch.store.catalog import SourceRow
-from pano_batch.store.folder import Folder
-from pano_batch.store.writing import open_for_writing, record_sampling, record_selection
+from pano_batch.runtime import session
+from pano_batch.settings import Hints, Sampling
+from pano_batch.store.schemas import SCHEMAS
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "pano_batch"]
@@ -93,34 +89,54 @@ def difference(first, second, width=None):
     return np.abs(first.astype(float) - second).mean()
 
 
-def ingest(folder, source, *, sampling=Sampling(), limits=Limits(), access=Access(), threads=1, row=None):  # noqa: B008
-    """The ingest stage alone, without Ray."""
-    (source,) = gather([str(source)]) if isinstance(source, str | Path) else [source]
-    order = IngestOrder(folder=Folder(folder), sampling=sampling, limits=limits, access=access)
-    steps = ingest_source(order, source, row or SourceRow(source_id=source.source_id, source=source.shown), threads)
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value
+def job(*arguments, status=0, on=None):
+    """Runs a command in this process, with the real stages and scheduling but no Ray. Returns all that it printed."""
+    said = io.StringIO()
+    with (
+        patch.object(session, "ray_backend", lambda *_: nullcontext(on or Inline())),
+        redirect_stdout(said),
+        redirect_stderr(said),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main(list(map(str, arguments)))
+    assert status is None or ended.value.code == status, said.getvalue()
+    return said.getvalue()
 
 
-def build_dataset(path, sources, *, sampling=Sampling(every_s=1), selection=Selection(), hints=Hints()):
-    """Every stage in turn, without Ray."""
-    choice = choose_model("default")
-    model = load_model(choice)
-    with open_for_writing(Folder(path), create=True) as writer:
-        record_sampling(writer, sampling)
-        record_selection(writer, selection, choice, overwrite=False, refetched=set())
-        order = SummaryOrder(folder=writer.folder, selection=selection)
-        for source in gather(list(map(str, sources)), hints=hints):
-            register(writer.catalog, source, Retry())
-            row = ingest(path, source, sampling=sampling, row=writer.catalog.get(source.source_id)).row
-            looks = []
-            for chunk in chunks_of(row):
-                (maps,) = predict_chunks(model, writer.folder, [chunk]).value
-                looks += summarize_chunk(order, row, chunk, maps).value or []
-            if looks:
-                finish_source(order, row, looks)
-            writer.catalog.put(replace(row, status="summarized") if row.frame_count else row)
+def build_dataset(path, sources, *options):
+    job("run", *sources, "--every", 1, "-d", path, *options, status=None)
     return path
+
+
+def snapshot(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def tables(dataset):
+    return {table: rows(dataset, table) for table in SCHEMAS}
+
+
+def crop_counts(dataset):
+    """By each source's name, for those that have any."""
+    names = {row["source_id"]: name for name, row in by_name(dataset).items()}
+    return Counter(names[row["source_id"]] for row in rows(dataset, "crops"))
+
+
+def statuses(dataset):
+    return [row["status"] for row in rows(dataset, "sources")]
+
+
+def wait_for(condition, what="the condition", timeout_s=120):
+    deadline_s = time.monotonic() + timeout_s
+    while time.monotonic() < deadline_s:
+        with suppress(OSError, PanoError):
+            if result := condition():
+                return result
+        time.sleep(0.1)
+    raise TimeoutError(what)
+
+
+def ingest(dataset, source, *options):
+    """The source's row, after `ingest` without Ray."""
+    job("ingest", source, "-d", dataset, *options, status=None)
+    return Dataset(dataset).sources[-1]

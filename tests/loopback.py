@@ -49,6 +49,13 @@ class Site:
         (self.folder / name).symlink_to(path)
         return f"{self.url}/{name}"
 
+    def feed(self, name, urls):
+        items = "".join(f'<item><title>{url[-5]}</title><enclosure url="{url}"/></item>' for url in urls)
+        (self.folder / name).write_text(
+            f'<?xml version="1.0"?><rss version="2.0"><channel><title>t</title>{items}</channel></rss>'
+        )
+        return f"{self.url}/{name}"
+
     def refuse(self, name, code, *, times=10**6):
         turns = iter(range(times))
         self.tricks[f"/{name}"] = lambda request: (

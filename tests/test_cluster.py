@@ -1,4 +1,3 @@
-import ast
 import os
 import re
 import shlex
@@ -62,15 +61,3 @@ def test_the_dockerfile_copies_what_the_build_needs():
     assert all((ROOT / name).exists() for name in copied)
     for instruction, value in steps:
         assert instruction != "RUN" or subprocess.run(["sh", "-nc", value]).returncode == 0
-
-
-def test_only_the_runtime_imports_ray():
-    def imports(path):
-        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-        names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        return {
-            name.split(".")[0]
-            for name in names + [one.name for node in nodes if isinstance(node, ast.Import) for one in node.names]
-        }
-
-    assert {path.parent.name for path in ROOT.glob("pipeline/**/*.py") if "ray" in imports(path)} == {"runtime"}

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from clips import write_video
-from helpers import EQUIRECTANGULAR, difference, ingest, read, rows
+from helpers import EQUIRECTANGULAR, difference, ingest, job, read, rows
+from inline import Inline
 from pano_batch.errors import SourceError
-from pano_batch.limits import Limits
 from pano_batch.media.timing import Stamp, choose_frames
 from pano_batch.settings import Hints, Sampling
 
@@ -162,7 +162,7 @@ def test_bad_files_get_a_reason(tmp_path, bay, bay_clip):
         ("half.jpg", (tmp_path / "whole.jpg").read_bytes()[:9000], "truncated"),
     ]:
         (tmp_path / name).write_bytes(contents)
-        row = ingest(tmp_path / "dataset", tmp_path / name).row
+        row = ingest(tmp_path / "dataset", tmp_path / name)
         assert (row.status, row.frame_count) == ("failed", 0)
         assert reason in row.reason
 
@@ -170,13 +170,13 @@ def test_bad_files_get_a_reason(tmp_path, bay, bay_clip):
 def test_a_frame_over_the_limit_is_refused(tmp_path, bay, bay_clip):
     Image.fromarray(bay).save(tmp_path / "a.png")
     for path in (bay_clip, tmp_path / "a.png"):
-        assert (
-            "1024×512 is over the limit" in ingest(tmp_path / "dataset", path, limits=Limits(megapixels=0.5)).row.reason
-        )
+        assert "1024×512 is over the limit" in ingest(tmp_path / "dataset", path, "--max-megapixels", 0.5).reason
 
 
 def test_threads_write_the_same_frames(tmp_path, bay_clip):
     for threads in (1, 3):
-        ingest(tmp_path / str(threads), bay_clip, sampling=Sampling(every_s=1, max_width_px=512), threads=threads)
+        job(
+            "ingest", bay_clip, "--every", 1, "--max-width", 512, "-d", tmp_path / str(threads), on=Inline(cpus=threads)
+        )
     assert rows(tmp_path / "1", "frames") == rows(tmp_path / "3", "frames")
     assert [row["frame_index"] for row in rows(tmp_path / "3", "frames")] == list(range(30))

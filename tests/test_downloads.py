@@ -6,9 +6,9 @@ import pytest
 import yt_dlp
 from yt_dlp.extractor.common import InfoExtractor
 
-from helpers import ingest, photo
-from pano_batch.errors import StorageError, UsageError
-from pano_batch.limits import Limits, Pace
+from helpers import by_name, ingest, job, photo, rows, snapshot, statuses
+from pano_batch.errors import UsageError
+from pano_batch.limits import Pace
 from pano_batch.media.detection import LayoutError
 from pano_batch.settings import Hints
 from pano_batch.sources.access import read_access
@@ -96,8 +96,11 @@ def test_errors_are_told_apart(text, trouble, status):
     assert "timeout_429" not in str(error)  # so that `status` can count equal reasons
 
 
-def test_a_full_disk_is_not_the_videos_fault():
-    assert isinstance(classify("ERROR: unable to write data: [Errno 28] No space left on device"), StorageError)
+@pytest.mark.parametrize(("code", "words"), [(429, "Quota Exceeded"), (507, "No space left on device")])
+def test_a_servers_words_are_not_taken_for_our_full_disk(site, tmp_path, bay_clip, code, words):
+    site.tricks["/a.mp4"] = lambda request: request.send_error(code, words)
+    job("ingest", f"{site.url}/a.mp4", bay_clip, "-d", tmp_path / "set", status=1)
+    assert statuses(tmp_path / "set") == ["pending", "ingested"]
 
 
 def simulate(videos, answer):
@@ -132,7 +135,7 @@ def test_a_trouble_of_ours_stops_the_site_early(trouble, tries):
 
 
 def test_direct_video_and_photo(site, tmp_path, bay, bay_clip):
-    video = ingest(tmp_path, site.add("bay.mp4", bay_clip)).row
+    video = ingest(tmp_path, site.add("bay.mp4", bay_clip))
     assert (video.status, video.kind, video.frame_count, video.title, video.duration_s) == (
         "ingested",
         "video",
@@ -141,13 +144,13 @@ def test_direct_video_and_photo(site, tmp_path, bay, bay_clip):
         30,
     )
     photo(site.folder / "still.jpg", bay)
-    assert ingest(tmp_path, f"{site.url}/still.jpg").row.kind == "photo"
+    assert ingest(tmp_path, f"{site.url}/still.jpg").kind == "photo"
     assert not list(Path(tempfile.gettempdir()).glob("pano-tmp-*/media*"))
 
 
 @pytest.mark.parametrize(("stream", "frames"), [("dash/congo_dash.mpd", 3), ("hls/iceland.m3u8", 1)])
 def test_dash_and_hls(site, tmp_path, data, stream, frames):
-    row = ingest(tmp_path, site.add("media", data / "media") + f"/{stream}").row
+    row = ingest(tmp_path, site.add("media", data / "media") + f"/{stream}")
     assert (row.status, row.projection, row.stereo, row.frame_count) == (
         "ingested",
         "equirectangular",
@@ -159,12 +162,12 @@ def test_dash_and_hls(site, tmp_path, data, stream, frames):
 
 def test_a_missing_fragment_is_not_passed_over(site, tmp_path, data):
     site.refuse("media/dash/congo_video_segment_3.m4s", 503)
-    assert ingest(tmp_path, site.add("media", data / "media") + "/dash/congo_dash.mpd").row.status == "pending"
+    assert ingest(tmp_path, site.add("media", data / "media") + "/dash/congo_dash.mpd").status == "pending"
 
 
 @pytest.mark.parametrize(("code", "status"), [(404, "failed"), (401, "failed"), (429, "pending"), (503, "pending")])
 def test_http_errors(site, tmp_path, code, status):
-    row = ingest(tmp_path, site.refuse("a.mp4", code)).row
+    row = ingest(tmp_path, site.refuse("a.mp4", code))
     assert (row.status, row.stage) == (status, "download")
     assert str(code) in row.reason
 
@@ -180,7 +183,7 @@ def test_cut_connections(site, tmp_path, bay_clip, cuts, status):
         return request.wfile.write(contents[:9000])
 
     site.tricks["/a.mp4"] = cut
-    assert ingest(tmp_path, site.add("a.mp4", bay_clip)).row.status == status
+    assert ingest(tmp_path, site.add("a.mp4", bay_clip)).status == status
 
 
 def test_a_stall(site, tmp_path):
@@ -189,32 +192,48 @@ def test_a_stall(site, tmp_path):
         request.wfile.write(bytes(4096)),
         site.closed.wait(9),
     )
-    result = ingest(tmp_path, f"{site.url}/a.mp4", access=read_access(arguments="--socket-timeout 0.2"))
-    assert (result.row.status, result.trouble) == ("pending", "passing")
+    row = ingest(tmp_path, f"{site.url}/a.mp4", "--yt-dlp", "--socket-timeout 0.1 --retries 0")
+    assert (row.status, "timed out" in row.reason) == ("pending", True)
 
 
 def test_a_download_over_the_limit_is_refused_at_once(site, tmp_path):
-    assert "--max-download-gb" in ingest(tmp_path, site.dribble("a.mp4"), limits=Limits(download_gb=0.01)).row.reason
+    assert "--max-download-gb" in ingest(tmp_path, site.dribble("a.mp4"), "--max-download-gb", 0.01).reason
 
 
 def test_cookies_and_the_proxy_are_used_and_kept_secret(site, tmp_path, bay_clip):
     jar = tmp_path / "cookies.txt"
     jar.write_text(text := "127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\tSECRET1\n")
-    access = read_access(
-        cookies=jar, proxy=site.url.replace("//", "//me:SECRET2@"), arguments="--add-header X-Team:blue"
-    )
+    access = [
+        "--cookies",
+        jar,
+        "--proxy",
+        site.url.replace("//", "//me:SECRET2@"),
+        "--yt-dlp",
+        "--add-header X-Team:blue",
+    ]
     site.add("a.mp4", bay_clip)
     site.refuse("b.mp4", 403)
     results = [
-        ingest(tmp_path / "dataset", f"http://you:SECRET3@127.0.0.1:9/{name}.mp4?sig=SECRET4", access=access)
-        for name in "ab"
+        ingest(tmp_path / "dataset", f"http://you:SECRET3@127.0.0.1:9/{name}.mp4?sig=SECRET4", *access) for name in "ab"
     ]
-    assert [result.row.status for result in results] == ["ingested", "pending"]
+    assert [result.status for result in results] == ["ingested", "pending"]
     path, headers = site.requests[0]
     assert path.endswith("sig=SECRET4")
     assert (headers["Cookie"], headers["X-Team"], "Proxy-Authorization" in headers) == ("session=SECRET1", "blue", True)
     assert "SECRET" not in repr(results)
     assert jar.read_text() == text
+
+
+def test_cookies_never_lie_in_the_scratch_folder(site, tmp_path, bay_clip, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    (jar := tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\tSECRET\n")
+    seen = []
+    site.tricks["/a.mp4"] = lambda request: (
+        seen.append((request.headers["Cookie"], snapshot(scratch))) or NotImplemented
+    )
+    assert ingest(tmp_path / "set", site.add("a.mp4", bay_clip), "--cookies", jar).status == "ingested"
+    assert [(cookie, "SECRET" in repr(files)) for cookie, files in seen] == [("session=SECRET", False)] * 2
 
 
 def test_wrong_yt_dlp_options_are_refused():
@@ -226,10 +245,9 @@ def test_each_video_on_a_page_is_a_source(site, tmp_path, bay_clip):
     (site.folder / "page.html").write_text(
         "<html>" + "".join(f'<video src="{site.add(f"{n}.mp4", bay_clip)}"></video>' for n in "ab")
     )
-    first, second = ingest(tmp_path, f"{site.url}/page.html").children
-    assert first.source_id != second.source_id
-    assert ingest(tmp_path, second).row.frame_count == 6
-    assert {path for path, _ in site.requests} == {"/page.html", "/b.mp4"}
+    ingest(tmp_path, f"{site.url}/page.html")
+    assert {name: row["frame_count"] for name, row in by_name(tmp_path).items()} == {"page.html#1": 6, "page.html#2": 6}
+    assert [path for path, _ in site.requests if path.endswith(".mp4")] == ["/a.mp4", "/b.mp4"]
 
 
 @pytest.fixture
@@ -257,7 +275,7 @@ def test_a_youtube_listing(youtube, site, tmp_path, bay_clip):
     youtube[watch_url("a" * 11)] = facts | {"formats": [small, large]}
     youtube[watch_url("b" * 11)] = facts | {"formats": [large | {"format_note": "4320p"}]}
     youtube[watch_url("c" * 11)] = {"formats": [large], "is_live": True}
-    spherical, flat, live = (ingest(tmp_path, watch_url(letter * 11)).row for letter in "abc")
+    spherical, flat, live = (ingest(tmp_path, watch_url(letter * 11)) for letter in "abc")
     assert (spherical.title, spherical.channel, spherical.license) == ("Reef", "Divers", "CC BY")
     assert (spherical.upload_date, spherical.layout_decided_by) == (datetime.date(2019, 2, 3), "pixels and format note")
     assert (flat.status, flat.projection, flat.title, live.status) == ("skipped", "flat", "Reef", "pending")
@@ -280,6 +298,6 @@ def test_a_channel_expands_through_its_tabs(youtube, tmp_path):
         }
 
     youtube["https://www.youtube.com/@divers"] = {"_type": "playlist", "entries": [tab("ab"), tab("c")]}
-    result = ingest(tmp_path, "www.youtube.com/@divers")
-    assert result.row.reason is None
-    assert [child.shown for child in result.children] == [watch_url(one * 11) for one in "abc"]
+    youtube |= {watch_url(letter * 11): {"formats": [offer("a", 3840, url="")], "is_live": True} for letter in "abc"}
+    ingest(tmp_path, "www.youtube.com/@divers")
+    assert [row["source"] for row in rows(tmp_path, "sources")] == [watch_url(one * 11) for one in "abc"]

@@ -3,21 +3,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from helpers import COMMAND, by_name, cli, need_namespaces, rows
+from helpers import COMMAND, by_name, cli, need_namespaces, rows, wait_for
 from kills import check_kills, make_sources, survivors
-
-
-def wait_for(condition, timeout_s=60):
-    deadline_s = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.05)
 
 
 def test_seeded_kills_change_nothing(tmp_path, bay):

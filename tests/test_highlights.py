@@ -3,15 +3,15 @@ import pytest
 from demo_clip import render
 
 from clips import write_video
-from helpers import EQUIRECTANGULAR, build_dataset, photo, rows
-from pano_batch import Dataset, Selection, analyze
+from helpers import build_dataset, photo, rows
+from pano_batch import Dataset, analyze
 from pano_batch.pictures import decode_picture
 
 
-def highlights_of(folder, frames, **selection):
+def highlights_of(folder, frames, *options):
     clip = write_video(folder / "clip.mp4", frames)
     dataset = Dataset(
-        build_dataset(folder / "dataset", [clip], selection=Selection(**selection), hints=EQUIRECTANGULAR)
+        build_dataset(folder / "dataset", [clip], "--projection", "equirectangular", "--stereo", "mono", *options)
     )
     return dataset.highlights(dataset.sources[0])
 
@@ -29,7 +29,7 @@ def scenes(request):
 @pytest.mark.parametrize("count", [3, 12])
 def test_every_scene_has_a_highlight_and_black_has_none(tmp_path, scenes, count):
     long, short, shorter = scenes
-    found = highlights_of(tmp_path, [long * 0] * 3 + [long] * 24 + [short] * 2 + [shorter], highlights=count)
+    found = highlights_of(tmp_path, [long * 0] * 3 + [long] * 24 + [short] * 2 + [shorter], "--highlights", count)
     assert {int(np.searchsorted([3, 27, 29], one.time_s, "right")) for one in found} == {1, 2, 3}
     assert [one.position for one in found] == list(range(len(found)))
     assert len(found) <= count
@@ -52,7 +52,9 @@ def test_fades_and_titles_give_none(tmp_path, bay):
         bay,
         (bay * 0.3 + 178).astype(np.uint8),
     ]
-    assert {one.time_s for one in highlights_of(tmp_path, frames)} <= {3, 4}
+    found = highlights_of(tmp_path, frames)
+    assert len(found) >= 3
+    assert {one.time_s for one in found} <= {3, 4}
 
 
 def test_a_blank_video_is_summarized_with_nothing(tmp_path, bay):
@@ -62,13 +64,14 @@ def test_a_blank_video_is_summarized_with_nothing(tmp_path, bay):
 
 def test_a_photos_highlights_are_the_regions_that_the_api_gives(tmp_path, bay):
     dataset = Dataset(build_dataset(tmp_path / "dataset", [photo(tmp_path / "bay.jpg", bay)]))
-    assert [one.region for one in dataset.highlights(dataset.sources[0])] == analyze(tmp_path / "bay.jpg").regions
+    regions = analyze(tmp_path / "bay.jpg").regions
+    assert len(regions) == 5
+    assert [one.region for one in dataset.highlights(dataset.sources[0])] == regions
 
 
 def test_only_the_highlights_crops_may_be_kept(tmp_path, bay_clip):
     whole, slim = (
-        Dataset(build_dataset(tmp_path / kind, [bay_clip], selection=Selection(crops=kind)))
-        for kind in ("all", "highlights")
+        Dataset(build_dataset(tmp_path / kind, [bay_clip], "--crops", kind)) for kind in ("all", "highlights")
     )
     assert slim.highlights(slim.sources[0]) == whole.highlights(whole.sources[0])
     assert [dataset.table("crops").count_rows() for dataset in (whole, slim)] == [150, 12]

@@ -1,15 +1,14 @@
 """The real command, on the real Ray."""
 
-import os
 import shutil
+import time
 
 import numpy as np
 import pytest
 
-from helpers import build_dataset, by_name, cli, difference, photo, rows
+from helpers import build_dataset, by_name, cli, difference, photo, rows, statuses
 from pano_batch import crop
 from pano_batch.pictures import decode_map, decode_picture
-from pano_batch.settings import Sampling
 from pano_batch.store.reading import region_of
 from pano_batch.store.schemas import SCHEMAS
 
@@ -37,7 +36,7 @@ def test_real_videos_from_a_url_list_to_crops_on_one_cpu(site, tmp_path, data):
 def test_ray_gives_the_bytes_that_the_plain_stages_give(tmp_path, bay, bay_clip):
     sources = [bay_clip, *(photo(tmp_path / f"{turn}.jpg", np.roll(bay, 50 * turn, 1)) for turn in range(5))]
     cli("run", *sources, "--every", 1, "-d", tmp_path / "ray")
-    build_dataset(tmp_path / "plain", sources, sampling=Sampling(every_s=1))
+    build_dataset(tmp_path / "plain", sources)
     for table in SCHEMAS:
         assert rows(tmp_path / "ray", table) == rows(tmp_path / "plain", table), table
 
@@ -51,20 +50,17 @@ def test_bad_sources_get_a_row_and_a_line_and_are_retried_as_they_deserve(site, 
     signed = [url.replace("//", "//me:SECRET@") + "?Signature=SECRET" for url in urls]
     command = ["ingest", tmp_path / "broken.mp4", fog, *signed, "-d", tmp_path / "set"]
 
-    def statuses():
-        return [row["status"] for row in rows(tmp_path / "set", "sources")]
-
     said = cli(*command, status=1)
-    assert statuses() == ["failed", "skipped", "ingested", "failed", "pending"]
+    assert statuses(tmp_path / "set") == ["failed", "skipped", "ingested", "failed", "pending"]
     assert [said.count(name) for name in ("broken.mp4", "fog.jpg", "gone.mp4", "throttled.mp4")] == [1, 1, 1, 1]
     assert "SECRET" not in said + repr(rows(tmp_path / "set", "sources"))
     site.tricks.clear()
     site.requests.clear()
     cli(*command, "--projection", "equirectangular")
-    assert statuses() == ["failed", "ingested", "ingested", "failed", "ingested"]
+    assert statuses(tmp_path / "set") == ["failed", "ingested", "ingested", "failed", "ingested"]
     assert all(path.startswith("/throttled") for path, _ in site.requests)
     cli(*command, "--retry-failed", status=1)
-    assert statuses() == ["failed", "ingested", "ingested", "ingested", "ingested"]
+    assert statuses(tmp_path / "set") == ["failed", "ingested", "ingested", "ingested", "ingested"]
     assert "Nothing was left to do" in cli(*command)
 
 
@@ -94,29 +90,26 @@ def test_a_dataset_through_its_life(tmp_path, bay, bay_clip):
     )
     assert [len(rows(dataset, table)) for table in ("frames", "rois", "crops", "summaries")] == [0, 4, 4, 4]
 
-    assert "were discarded" in cli("summarize", "-d", dataset, "--overwrite", status=2)
-    cli("run", footage, "-d", dataset, "--every", 1, "--overwrite", "--rois", 3, "--model", "dog")
+    assert "were discarded" in cli("summarize", "-d", dataset, "--overwrite", "--rois", 3, status=2)
+    cli("run", footage, "-d", dataset, "--overwrite", "--rois", 3, "--model", "dog")
     assert [len(rows(dataset, table)) for table in ("frames", "rois", "crops")] == [2, 6, 6]
 
 
 def test_a_feed_gives_way_to_its_videos_and_is_paced(site, tmp_path, bay_clip):
-    urls = [site.add(f"{name}.mp4", bay_clip) for name in "abc"]
-    items = "".join(f'<item><title>{url[-5]}</title><enclosure url="{url}"/></item>' for url in [*urls, urls[0]])
-    (site.folder / "feed.xml").write_text(
-        f'<?xml version="1.0"?><rss version="2.0"><channel><title>t</title>{items}</channel></rss>'
-    )
-    cli("ingest", f"{site.url}/feed.xml", urls[0], "--limit", 2, "--downloads-at-once", 1, "-d", tmp_path / "set")
+    urls = [site.add(f"{name}.mp4", bay_clip) for name in "abcd"]
+    asked_s = {}
+    for name in "abcd":
+        site.tricks[f"/{name}.mp4"] = lambda request: (
+            asked_s.setdefault(request.path, time.monotonic()) and NotImplemented
+        )
+    feed = site.feed("feed.xml", [*urls, urls[0]])
+    cli("ingest", feed, urls[0], "--limit", 3, "--downloads-per-hour", 1200, "-d", tmp_path / "set")
     assert [(row["source"], row["status"]) for row in rows(tmp_path / "set", "sources")] == [
-        (url, "ingested") for url in urls[:2]
+        (url, "ingested") for url in urls[:3]
     ]
-
-
-def test_a_damaged_file_fails_its_own_source_only(tmp_path, bay):
-    cli("ingest", photo(tmp_path / "a.jpg", bay), photo(tmp_path / "b.jpg", bay), "-d", tmp_path / "set")
-    (part,) = tmp_path.glob(f"set/frames/{by_name(tmp_path / 'set')['a.jpg']['source_id']}*")
-    os.truncate(part, 100)
-    assert "--redo" in cli("summarize", "-d", tmp_path / "set", "--model", "prior", status=1)
-    assert [row["status"] for row in rows(tmp_path / "set", "sources")] == ["failed", "summarized"]
+    # They start 3 s apart, though a worker may take a moment to make its request.
+    assert list(asked_s) == ["/a.mp4", "/b.mp4", "/c.mp4"]
+    assert asked_s["/c.mp4"] - asked_s["/a.mp4"] > 3
 
 
 def test_nothing_usable_is_status_1(tmp_path, bay):
@@ -131,6 +124,7 @@ def test_nothing_usable_is_status_1(tmp_path, bay):
         ["run", "a.mp4", "--aspect", "wide"],
         ["run", "a.mp4", "--model", "absent"],
         ["ingest", "a.mp4", "--projection", "round"],
+        ["run", "a.mp4", "--address", "ray://127.0.0.1:9"],
         ["summarize"],
         ["status"],
         ["submit", "--address", "http://127.0.0.1:9", "--", "run", "a.mp4", "--rois", "0"],

@@ -14,10 +14,11 @@ from playwright.sync_api import sync_playwright
 from helpers import ROOT, build_dataset, call, need, photo, refusal
 from pano_batch import Dataset
 from pano_batch.outputs.export import export_shards
+from pano_batch.outputs.owned import OwnedFolder
 from pano_batch.outputs.report import moment_link
 from pano_batch.pictures import decode_picture
-from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
+from pano_batch.store.rows import SourceRow
 from pano_batch.store.schemas import SCHEMAS, published
 from pano_batch.store.writing import open_for_writing
 
@@ -31,7 +32,7 @@ def dataset(tmp_path_factory, bay, bay_clip):
         folder / "pano-dataset", [bay_clip, photo(folder / "<b onclick=x>#1.jpg", bay), folder / "<i>gone.mp4"]
     )
     with open_for_writing(Folder(path), create=False) as writer:
-        writer.catalog.put(replace(next(iter(writer.catalog)), title=HOSTILE, channel="@<b>x"))
+        writer.put(replace(next(iter(writer.catalog)), title=HOSTILE, channel="@<b>x"))
     return path
 
 
@@ -80,7 +81,7 @@ def test_the_report_in_a_browser(dataset, browser, width):
 def test_an_index_of_many_sources_shows_a_page_at_a_time(tmp_path, browser):
     with open_for_writing(Folder(tmp_path), create=True) as writer:
         for number in range(10_000):
-            writer.catalog.put(SourceRow(source_id=f"{number:016x}", source=f"https://example.org/{number}.mp4"))
+            writer.put(SourceRow(source_id=f"{number:016x}", source=f"https://example.org/{number}.mp4"))
     call("report", "-d", tmp_path)
     page = browser.new_page()
     page.goto((tmp_path / "report/index.html").as_uri())
@@ -111,13 +112,17 @@ def test_jpegs_with_a_csv_in_which_text_stays_text(dataset, tmp_path):
 
 def test_a_contact_sheet_for_each_source(dataset):
     call("export", "-d", dataset, "--format", "sheets")
-    heights = [len(decode_picture(path.read_bytes())) for path in sorted(dataset.glob("export/highlights-sheets/*"))]
+    heights = [
+        len(decode_picture(path.read_bytes())) for path in sorted(dataset.glob("export/highlights-sheets/*.jpg"))
+    ]
     assert heights == [2 * 382 + 4, 3 * 382 + 4]
 
 
 def test_hugging_face_datasets_loads_shards_and_tables_as_pictures(dataset, tmp_path):
     opened = Dataset(dataset)
-    export_shards(((row, opened.crops(row)) for row in opened.sources), Folder(tmp_path / "out"), shard_bytes=500_000)
+    output = OwnedFolder(Folder(tmp_path / "out"), "parquet")
+    export_shards(((row, opened.crops(row)) for row in opened.sources), output, shard_bytes=500_000)
+    output.finish()
     assert len(list(tmp_path.glob("out/*.parquet"))) > 2
     call("export", "-d", dataset, "-o", tmp_path / "out", "--format", "parquet")  # replaces them all
     for folder, count in ((tmp_path / "out", 17), (dataset / "crops", 155)):
@@ -141,7 +146,7 @@ def test_output_never_lands_among_the_tables(dataset):
 
 def test_status(dataset):
     facts = json.loads(call("status", "-d", dataset, "--json"))
-    assert (facts["by_status"], facts["frames"], facts["format_version"]) == ({"summarized": 2, "failed": 1}, 31, 1)
+    assert (facts["by_status"], facts["frames"], facts["format_version"]) == ({"summarized": 2, "failed": 1}, 31, 2)
     assert "1  failed: there is no such file" in call("status", "-d", dataset)
 
 

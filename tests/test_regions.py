@@ -83,7 +83,7 @@ def test_crops_can_be_uniform(bay):
 def test_a_logo_at_the_nadir_is_left_out(bay):
     picture = bay.copy()
     picture[-70:] = np.random.default_rng(0).integers(2, size=(7, 32, 3)).repeat(10, 0).repeat(32, 1) * 255
-    assert not any(mask(region)[-30:].any() for region in analyze(picture).regions)
+    assert [mask(region)[-30:].any() for region in analyze(picture).regions] == [False] * 5
 
 
 def test_a_subject_high_in_the_sky_is_found(bay):

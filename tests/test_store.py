@@ -9,17 +9,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import build_dataset, photo, refusal, rows
+from helpers import build_dataset, photo, refusal, rows, snapshot
 from pano_batch.errors import PanoError, StorageError
 from pano_batch.scratch import scratch_folder, sweep
-from pano_batch.store.catalog import Catalog, SourceRow
+from pano_batch.store.catalog import Catalog
 from pano_batch.store.folder import Folder
+from pano_batch.store.handover import delete_frames_from
+from pano_batch.store.layout import MOST_WRITERS, part_name
 from pano_batch.store.lease import lease
-from pano_batch.store.parts import MOST_WRITERS, delete_parts, part_name
+from pano_batch.store.manifest import Manifest
+from pano_batch.store.rows import SourceRow
 
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+OTHERS_LEASE = f"_leases/{'0' * 32}.json"
 
 
 @pytest.fixture
@@ -28,11 +29,11 @@ def dataset(tmp_path, bay):
 
 
 def test_each_source_keeps_one_row_across_files(tmp_path):
-    catalog = Catalog(Folder(tmp_path))
+    catalog = Catalog(Folder(tmp_path), Manifest())
     for number in range(1200):
         catalog.put(SourceRow(source_id=str(number), source=""))
     catalog.commit()
-    catalog = Catalog(Folder(tmp_path))
+    catalog = Catalog(Folder(tmp_path), Manifest())
     catalog.put(replace(catalog.get("7"), status="failed"))
     catalog.remove("600")
     catalog.put(SourceRow(source_id="new", source=""))
@@ -40,7 +41,7 @@ def test_each_source_keeps_one_row_across_files(tmp_path):
     assert [row["source_id"] for row in rows(tmp_path, "sources")] == [str(n) for n in range(1200) if n != 600] + [
         "new"
     ]
-    assert Catalog(Folder(tmp_path)).get("7").status == "failed"
+    assert Catalog(Folder(tmp_path), Manifest()).get("7").status == "failed"
 
 
 @given(st.integers(0, 20), st.sets(st.integers(0, MOST_WRITERS - 1)))
@@ -48,7 +49,7 @@ def test_the_frames_of_a_broken_ingest_are_all_found(tmp_path_factory, whole, st
     folder = Folder(tmp_path_factory.mktemp("parts"))
     for chunk in [*range(whole), *(whole + offset for offset in stragglers)]:
         folder.write(part_name("frames", "a", chunk), b"", durable=False)
-    delete_parts(folder, "a", ["frames"], frame_count=0)
+    delete_frames_from(folder, "a", 0)
     assert folder.entries("frames") == []
 
 
@@ -67,10 +68,10 @@ def test_a_second_command_is_refused(dataset):
 
 def test_another_machines_lease_holds_until_it_is_stale(tmp_path):
     folder = Folder(tmp_path)
-    folder.write("_leases/other.json", json.dumps({"space": "elsewhere", "pid": 1, "started": 0}).encode())
+    folder.write(OTHERS_LEASE, json.dumps({"space": "elsewhere", "pid": 1, "started": 0}).encode())
     with pytest.raises(PanoError, match="elsewhere"), lease(folder):
         pass
-    os.utime(tmp_path / "_leases/other.json", (0, time.time() - 100))
+    os.utime(tmp_path / OTHERS_LEASE, (0, time.time() - 100))
     with lease(folder) as check:
         (own,) = tmp_path.glob("_leases/*")
         own.unlink()
@@ -80,19 +81,19 @@ def test_another_machines_lease_holds_until_it_is_stale(tmp_path):
 
 @pytest.mark.parametrize("command", ["summarize", "status", "report", "export", "ingest", "run"])
 def test_a_newer_format_is_refused_untouched(dataset, command):
-    (dataset / "dataset.json").write_text('{"format_version": 2}')
+    (dataset / "dataset.json").write_text('{"format_version": 3}')
     before = snapshot(dataset)
-    assert "format version 2" in refusal(command, "-d", dataset, *["a.jpg"] * (command in ("ingest", "run")))
+    assert "format version 3" in refusal(command, "-d", dataset, *["a.jpg"] * (command in ("ingest", "run")))
     assert snapshot(dataset) == before
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["summarize", "--rois", 3], "--rois 5 (now 3)"),
+        (["summarize", "--rois", 3], "--rois 5 (now --rois 3)"),
         (["summarize", "--model", "prior"], "--model"),
         (["run", "b.jpg", "--every", 1, "--method", "paper"], "--overwrite"),
-        (["run", "b.jpg", "--every", 2, "--overwrite"], "--every 1 (now 2"),
+        (["run", "b.jpg", "--every", 2, "--overwrite"], "--every 1 (now --every 2)"),
     ],
 )
 def test_other_settings_neither_mix_nor_destroy(dataset, arguments, message):

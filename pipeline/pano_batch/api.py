@@ -1,6 +1,6 @@
 """One panorama, with no Ray and no dataset."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,11 +9,16 @@ import numpy as np
 from pano_batch.arrays import Array, Map, Picture
 from pano_batch.errors import SourceError, UsageError
 from pano_batch.media.reading import open_media, read_frames
-from pano_batch.pictures import decode_map, decode_picture, encode_map, encode_preview
-from pano_batch.regions.find import find_regions
-from pano_batch.saliency.models import ModelChoice, SaliencyModel, choose_model, load_model, predict_covered
+from pano_batch.pictures import decode_map
+from pano_batch.saliency.models import ModelChoice, choose_model
 from pano_batch.settings import GivenProjection, Hints, Sampling, Selection, Stereo
-from pano_batch.sphere.views import Region, crop
+from pano_batch.sphere.views import Region
+from pano_batch.stages.predict import PREDICT, Chunk, ModelSpec, Predictor
+from pano_batch.stages.sample import frame_row
+from pano_batch.stages.summarize import REGIONS, Footage, RegionWork
+from pano_batch.stopwatch import Stopwatch
+from pano_batch.store.parts import MemoryParts, unpack
+from pano_batch.store.reading import region_of
 
 _FIRST_FRAME_ONLY = 1e9
 
@@ -27,8 +32,8 @@ class Analysis:
 
 
 @lru_cache(maxsize=2)
-def _loaded(choice: ModelChoice) -> SaliencyModel:
-    return load_model(choice)
+def _loaded(choice: ModelChoice) -> Predictor:
+    return PREDICT.load(ModelSpec(choice), None)
 
 
 def _checked(array: Array) -> Picture:
@@ -66,9 +71,10 @@ def analyze(
         raise UsageError("an array must be mono and equirectangular; for another layout, give a file's path")
     else:
         frame, covered = _checked(np.asarray(panorama)), None
-    # Encoded and decoded as a dataset's are, so that both give the same regions.
-    preview = decode_picture(encode_preview(frame))
-    density = decode_map(encode_map(predict_covered(_loaded(choose_model(model)), [preview], [covered])[0]))
-    regions = find_regions(frame if selection.method == "paper" else preview, density, selection, covered=covered)
-    crops = [crop(frame, region, longer_side_px=selection.crop_size_px) for region in regions]
-    return Analysis(regions, crops, density, frame)
+    parts, watch = MemoryParts(), Stopwatch()
+    parts.write("frames", [frame_row(parts, frame, covered, frame_index=0, time_s=0)])
+    (maps,) = PREDICT.function(_loaded(choose_model(model)), [Chunk(parts, 0)], watch)
+    footage = Footage(parts=parts, frame_count=1, is_photo=True, selection=replace(selection, crops="all"))
+    REGIONS.function(RegionWork(footage, 0, maps), watch)
+    regions, crops = map(region_of, parts.read("rois")), (unpack(row["image"]) for row in parts.read("crops"))
+    return Analysis(list(regions), list(crops), decode_map(maps[0]), frame)

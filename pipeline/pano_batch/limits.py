@@ -1,9 +1,10 @@
 """How much a command may use: of one source, of a site and of the machines. None of it changes a result."""
 
+import os
 from dataclasses import dataclass
 
 from pano_batch.checks import check_range
-from pano_batch.errors import SourceError
+from pano_batch.errors import SourceError, UsageError
 
 LONGEST_SIDE_PX = 65_535
 
@@ -53,6 +54,9 @@ class Resources:
     actors_per_gpu: int = 1
 
     def __post_init__(self) -> None:
+        address = os.environ.get("RAY_ADDRESS", "") if self.address == "auto" else self.address or ""
+        if address.startswith("ray://"):  # it has no streaming generators
+            raise UsageError("Ray Client (ray://) can't run this job: use `pano-batch submit`, or run it on a node")
         check_range("--cpus", 1 if self.cpus is None else self.cpus, 1)
         check_range("--gpus", self.gpus or 0, 0)
         check_range("--actors-per-gpu", self.actors_per_gpu, 1, 16)

@@ -1,9 +1,14 @@
-"""Temporary folders that go away even if their process is killed."""
+"""Temporary folders that go away even if their process is killed.
+
+One in use is locked, and a lock ends with its process. One that waits for another process is *held* for a while.
+"""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,30 +16,54 @@ from pathlib import Path
 from pano_batch.errors import StorageError
 
 _PREFIX = "pano-tmp-"
+_HOLD = "held-for"
+_HOLD_S = 6 * 3600  # longer than a download waits for a core
 
 
-def sweep(parent: str | None = None) -> None:
-    """Removes this user's abandoned folders. One in use is locked, and a lock ends with its process."""
+def owner_of(dataset_location: str) -> str:
+    """A dataset has one writing command at a time, so that one may remove whatever is held for it."""
+    return hashlib.sha256(os.fsencode(dataset_location)).hexdigest()[:16]
+
+
+def hold(folder: Path, *, owner: str) -> None:
+    """Lets a scratch folder outlast its block, for `take_over`."""
+    (folder / _HOLD).write_text(owner)
+
+
+def _is_held(folder: Path, unless_by: str | None = None) -> bool:
+    try:
+        return time.time() - (folder / _HOLD).stat().st_mtime < _HOLD_S and (folder / _HOLD).read_text() != unless_by
+    except FileNotFoundError:
+        return False
+
+
+def sweep(parent: str | None = None, *, owner: str | None = None) -> None:
+    """Removes this user's abandoned folders, and those that are held for this owner."""
     for folder in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}????????"):
         with suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(descriptor).st_uid == os.getuid():
+                if os.fstat(descriptor).st_uid == os.getuid() and not _is_held(folder, unless_by=owner):
                     shutil.rmtree(folder)
             finally:
                 os.close(descriptor)
+
+
+def _lock(folder: Path) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    if not folder.exists():
+        os.close(descriptor)
+        raise FileNotFoundError(folder)
+    return descriptor
 
 
 def _claim(parent: str | None) -> tuple[Path, int]:
     while True:  # another process may sweep the folder before it is locked
         folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
         with suppress(FileNotFoundError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if folder.exists():
-                return folder, descriptor
-            os.close(descriptor)
+            return folder, _lock(folder)
 
 
 @contextmanager
@@ -46,6 +75,18 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
         raise StorageError(f"can't make a scratch folder: {error}; free some space or set TMPDIR") from error
     try:
         yield folder
+    finally:
+        if not _is_held(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        os.close(descriptor)
+
+
+@contextmanager
+def take_over(folder: Path) -> Iterator[None]:
+    """Removes a held folder after the block. If this process is killed, it stays held for the next try."""
+    descriptor = _lock(folder)
+    try:
+        yield
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         os.close(descriptor)

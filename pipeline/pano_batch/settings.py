@@ -12,7 +12,10 @@ Projection = Literal["equirectangular", "eac", "cubemap", "partial", "dual_fishe
 GivenProjection = Literal[Projection, "vr180"]
 Stereo = Literal["mono", "top_bottom", "side_by_side"]
 
-OPTION_NAMES = {
+# Raise it whenever the same frames and settings come to give other results, as they do with new shipped weights.
+METHOD_VERSION = 1
+
+_OPTION_NAMES = {
     "every_s": "--every",
     "exact_times": "--exact-times",
     "max_width_px": "--max-width",
@@ -24,8 +27,16 @@ OPTION_NAMES = {
     "crop_size_px": "--crop-size",
     "highlights": "--highlights",
     "crops": "--crops",
-    "model_fingerprint": "--model",
+    "model": "--model",
 }
+
+
+def as_option(name: str, value: object) -> str:
+    """A setting in a message, as a user would type it."""
+    if value is None:
+        value = "free" if name == "aspect" else "unknown"
+    shown = f"{value:g}" if isinstance(value, float) else value
+    return f"{_OPTION_NAMES.get(name, name.replace('_', ' '))} {shown}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,4 +97,4 @@ class Selection:
         if self.aspect is not None:
             check_range("--aspect", self.aspect, 0.25, 4)
             if self.method == "paper":
-                raise UsageError("--aspect doesn't go with --method paper, whose views have the shapes of their boxes")
+                raise UsageError("the views of --method paper have the shapes of their boxes: give --aspect free")

@@ -1,13 +1,20 @@
 """The commands of the main job."""
 
-import shlex
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from pano_batch.cli import output
-from pano_batch.cli.options import DEFAULT_DATASET, DatasetOption, ingest_plan, machines, summary_plan, with_groups
+from pano_batch.cli.options import (
+    DEFAULT_DATASET,
+    DatasetOption,
+    dataset_option,
+    ingest_plan,
+    machines,
+    summary_plan,
+    with_groups,
+)
 from pano_batch.limits import Resources
 
 if TYPE_CHECKING:
@@ -17,28 +24,33 @@ _INTERRUPTED = 130
 
 
 def _carry_out(dataset: str, ingest: "IngestPlan | None", summary: "SummaryPlan | None", resources: Resources) -> None:
+    from pano_batch.runtime import session
     from pano_batch.runtime.driver import drive
     from pano_batch.store.folder import Folder
 
     folder = Folder(dataset)
     try:
         with output.meter() as meter:
-            result = drive(folder, ingest, summary, resources, meter)
+            result = drive(folder, ingest, summary, resources, meter, session.ray_backend)
     except KeyboardInterrupt:
         output.warn("Interrupted. What was finished is kept: run the same command again to go on.")
         raise typer.Exit(_INTERRUPTED) from None
-    counts = ", ".join(f"{count:,} {status}" for status, count in result.statuses.most_common()) or "none"
-    print(f"{'Sources' if result.outcomes else 'Nothing was left to do. Sources'}: {counts}.")
-    if result.statuses["pending"] and ingest:
-        print("Run the same command again later for the pending ones.")
-    if result.statuses["failed"]:
-        print("`pano-batch status` gives the reasons; --retry-failed tries the failed ones again.")
-    print(output.printable(f"The dataset is in {folder}"))
-    usable = result.statuses["ingested"] + result.statuses["summarized"]
-    if usable:
-        option = "" if dataset == DEFAULT_DATASET else f" -d {shlex.quote(dataset if folder.is_local else str(folder))}"
-        print(output.printable(f"Next: pano-batch {'summarize' if result.statuses['ingested'] else 'report'}{option}"))
-    if result.outcomes["failed"] or result.outcomes["pending"] or not usable:
+    tally, statuses, option = result.tally, result.statuses, dataset_option(dataset)
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common()) or "none"
+    lines = [f"{'Sources' if tally.ended or tally.setbacks else 'Nothing was left to do. Sources'}: {counts}."]
+    if tally.kept:
+        lines.append(f"{tally.kept:,} could not be done again, and keep what they had. `pano-batch status` says why.")
+    if statuses["pending"] and ingest:
+        lines.append("Run the same command again later for the pending ones.")
+    if statuses["failed"]:
+        lines.append("`pano-batch status` gives the reasons; --retry-failed tries the failed ones again.")
+    if result.outdated:
+        lines.append(f"{result.outdated:,} sources have results of another kind: see `pano-batch status{option}`.")
+    lines.append(f"The dataset is in {folder}")
+    if usable := statuses["ingested"] + statuses["summarized"]:
+        lines.append(f"Next: pano-batch {'summarize' if result.unsummarized else 'report'}{option}")
+    print("\n".join(map(output.printable, lines)))
+    if tally.setbacks or not usable:
         raise typer.Exit(1)
 
 
@@ -76,8 +88,8 @@ def submit(
     from pano_batch.scratch import scratch_folder
 
     with scratch_folder() as parcel:
-        pack(context, command, parcel)
-        client, job_id = submit_job(address, parcel)
+        letter = pack(context, command, parcel)
+        client, job_id = submit_job(address, module="pano_batch.cli.submitted", parcel=parcel, letter=letter)
     advice = f"Follow it with `ray job logs --follow {job_id}`, or end it with `ray job stop {job_id}`."
     if detach:
         print(f"Submitted {job_id}. {advice}")

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,6 +27,23 @@ _frames = functools.partial(Option, rich_help_panel="Frames")
 _downloads = functools.partial(Option, rich_help_panel="Downloads")
 _regions = functools.partial(Option, rich_help_panel="Regions")
 _machines = functools.partial(Option, rich_help_panel="Machines")
+
+
+def dataset_option(dataset: str) -> str:
+    """For a command that we suggest."""
+    from pano_batch.store.folder import Folder
+
+    folder = Folder(dataset)
+    return "" if dataset == DEFAULT_DATASET else f" -d {shlex.quote(dataset if folder.is_local else str(folder))}"
+
+
+def _given(**options: object) -> dict[str, Any]:
+    """A setting that is left out is the dataset's, so its option has no default of its own."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _at_first(default: object) -> str:
+    return f"the dataset's, or {default:g}" if isinstance(default, float) else f"the dataset's, or {default}"
 
 
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -54,13 +72,18 @@ def ingest_plan(
     ] = None,
     limit: _Limit = None,
     retry_failed: _RetryFailed = False,
-    redo: Annotated[bool, Option("--redo", help="Ingest these sources again, and drop their results.")] = False,
+    redo: Annotated[bool, Option("--redo", help="Ingest these sources again, and replace what they have.")] = False,
     timeout: _Timeout = Limits.timeout_s,
-    every: Annotated[float, _frames(metavar="SECONDS", help="Time between frames.")] = Sampling.every_s,
+    every: Annotated[
+        float | None, _frames(metavar="SECONDS", help="Time between frames.", show_default=_at_first(Sampling.every_s))
+    ] = None,
     exact_times: Annotated[bool, _frames("--exact-times", help="Don't prefer a nearby keyframe. Slower.")] = False,
     max_width: Annotated[
-        int, _frames(metavar="PIXELS", help="Of stored frames and of downloads.")
-    ] = Sampling.max_width_px,
+        int | None,
+        _frames(
+            metavar="PIXELS", help="Of stored frames and of downloads.", show_default=_at_first(Sampling.max_width_px)
+        ),
+    ] = None,
     projection: Annotated[
         GivenProjection | None,
         _frames(metavar="NAME", help="Instead of detecting it: equirectangular, eac, cubemap or vr180."),
@@ -82,25 +105,27 @@ def ingest_plan(
     from pano_batch.runtime.plan import IngestPlan
     from pano_batch.sources.access import read_access
     from pano_batch.sources.gathering import gather
-    from pano_batch.stages.planning import Retry
 
+    sampling = _given(every_s=every, exact_times=exact_times or None, max_width_px=max_width)
+    Sampling(**sampling)  # checks them before a dataset is touched
     return IngestPlan(
-        sampling=Sampling(every_s=every, exact_times=exact_times, max_width_px=max_width),
+        sampling=sampling,
         limits=Limits(megapixels=max_megapixels, download_gb=max_download_gb, timeout_s=timeout),
         pace=Pace(per_hour=downloads_per_hour, at_once=downloads_at_once),
         access=read_access(cookies=cookies, proxy=proxy, arguments=yt_dlp),
         sources=gather(sources, hints=Hints(projection=projection, stereo=stereo), column=column)[:limit],
-        retry=Retry(failed=retry_failed, everything=redo),
+        redo=redo,
+        retry_failed=retry_failed,
         limit=limit,
     )
 
 
-def _ratio(aspect: str | None) -> float | None:
-    if aspect is None:
+def _ratio(aspect: str) -> float | None:
+    if aspect.strip().lower() == "free":
         return None
     sides = re.fullmatch(r"(\d+(?:\.\d+)?)(?:[:/x](\d+(?:\.\d+)?))?", aspect.strip())
     if not sides or not float(sides[2] or 1):
-        raise UsageError(f"--aspect must be like 16:9 or 1.5, not {aspect!r}")
+        raise UsageError(f"--aspect must be like 16:9 or 1.5, or free, not {aspect!r}")
     return float(sides[1]) / float(sides[2] or 1)
 
 
@@ -108,40 +133,67 @@ def summary_plan(
     limit: _Limit = None,
     retry_failed: _RetryFailed = False,
     timeout: _Timeout = Limits.timeout_s,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the results of other settings.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace results that were made in another way.")] = False,
     discard_frames: Annotated[
         bool, Option("--discard-frames", help="Drop a source's frames once it is summarized.")
     ] = False,
-    method: Annotated[Method, _regions(help="paper is the published method, to the letter. Slow.")] = Selection.method,
+    method: Annotated[
+        Method | None,
+        _regions(help="paper is the published method, to the letter. Slow.", show_default=_at_first(Selection.method)),
+    ] = None,
     model: Annotated[
-        str, _regions(metavar="NAME|PATH", help="default, large, a classical one, or a trained file.")
-    ] = "default",
-    rois: Annotated[int, _regions(metavar="N", help="Regions a frame.")] = Selection.rois,
-    balance: Annotated[float, _regions(metavar="0..1", help="0 avoids overlap; 1 seeks saliency.")] = Selection.balance,
-    max_fov: Annotated[float, _regions(metavar="DEGREES", help="The widest view, each way.")] = Selection.max_fov_deg,
-    aspect: Annotated[str | None, _regions(metavar="W:H", help="One shape for every crop, such as 16:9.")] = None,
-    crop_size: Annotated[int, _regions(metavar="PIXELS", help="A crop's longer side.")] = Selection.crop_size_px,
-    highlights: Annotated[int, _regions(metavar="N", help="The most for one source.")] = Selection.highlights,
-    crops: Annotated[Crops, _regions(help="Which regions get a crop.")] = Selection.crops,
+        str | None,
+        _regions(
+            metavar="NAME|PATH",
+            help="default, large, a classical one, or a trained file.",
+            show_default=_at_first("default"),
+        ),
+    ] = None,
+    rois: Annotated[
+        int | None, _regions(metavar="N", help="Regions a frame.", show_default=_at_first(Selection.rois))
+    ] = None,
+    balance: Annotated[
+        float | None,
+        _regions(metavar="0..1", help="0 avoids overlap; 1 seeks saliency.", show_default=_at_first(Selection.balance)),
+    ] = None,
+    max_fov: Annotated[
+        float | None,
+        _regions(metavar="DEGREES", help="The widest view, each way.", show_default=_at_first(Selection.max_fov_deg)),
+    ] = None,
+    aspect: Annotated[
+        str | None,
+        _regions(metavar="W:H", help="One shape for every crop, such as 16:9.", show_default=_at_first("free")),
+    ] = None,
+    crop_size: Annotated[
+        int | None,
+        _regions(metavar="PIXELS", help="A crop's longer side.", show_default=_at_first(Selection.crop_size_px)),
+    ] = None,
+    highlights: Annotated[
+        int | None, _regions(metavar="N", help="The most for one source.", show_default=_at_first(Selection.highlights))
+    ] = None,
+    crops: Annotated[
+        Crops | None, _regions(help="Which regions get a crop.", show_default=_at_first(Selection.crops))
+    ] = None,
 ) -> "SummaryPlan":
     from pano_batch.runtime.plan import SummaryPlan
     from pano_batch.saliency.models import choose_model
-    from pano_batch.stages.planning import Retry
 
-    selection = Selection(
+    selection = _given(
         method=method,
         rois=rois,
         balance=balance,
         max_fov_deg=max_fov,
-        aspect=_ratio(aspect),
         crop_size_px=crop_size,
         highlights=highlights,
         crops=crops,
     )
+    if aspect is not None:
+        selection["aspect"] = _ratio(aspect)
+    Selection(**selection)  # checks them before a dataset is touched
     return SummaryPlan(
         selection=selection,
-        model=choose_model(model),
-        retry=Retry(failed=retry_failed),
+        model=None if model is None else choose_model(model),
+        retry_failed=retry_failed,
         timeout_s=Limits(timeout_s=timeout).timeout_s,
         overwrite=overwrite,
         discard_frames=discard_frames,

@@ -82,6 +82,7 @@ def gaze_map(
     sigma: Annotated[float, Option(metavar="DEGREES", help="Of the blur on the sphere.")] = Dwelling.sigma_deg,
 ) -> None:
     """Turn head or eye tracks into saliency maps."""
+    from pano_batch.outputs.owned import OwnedFolder
     from pano_batch.pictures import encode_map
     from pano_batch.saliency.gaze import fixation_map, fixations_csv, read_fixations
     from pano_batch.store.folder import Folder
@@ -92,14 +93,22 @@ def gaze_map(
     )
     if len({track.stem for track in tracks}) < len(tracks) or (is_file and len(tracks) > 1):
         raise UsageError("two tracks would have the same map: give them different names, and --output a folder")
-    folder = Folder(target.parent if is_file else target)
-    for track, fixations in [(track, read_fixations(track, settings)) for track in tracks]:
-        name = target.name if is_file else f"maps/{track.stem}.png"
-        folder.write(name, encode_map(fixation_map(*fixations, sigma_deg=sigma)))
+    files, lines = {}, []
+    owned = OwnedFolder(Folder(target.parent if is_file else target), "gaze")
+    for track in tracks:
+        fixations, name = read_fixations(track, settings), target.name if is_file else f"maps/{track.stem}.png"
+        files[name] = encode_map(fixation_map(*fixations, sigma_deg=sigma))
         if not is_file:
-            folder.write(f"fixations/{track.stem}.csv", fixations_csv(*fixations))
-        print(output.printable(f"{folder}/{name}: {len(fixations[0]):,} dwelling samples"))
-    folder.clear_staging()
+            files[f"fixations/{track.stem}.csv"] = fixations_csv(*fixations)
+        lines.append(f"{owned.folder}/{name}: {len(fixations[0]):,} dwelling samples")
+    for name, data in files.items():
+        owned.claim(name, data)
+    for name, data in files.items():
+        owned.write(name, data)
+    for name in owned.earlier_names():  # the maps of other tracks
+        owned.keep(name)
+    owned.finish()
+    print("\n".join(map(output.printable, lines)))
 
 
 def train(

@@ -1,29 +1,68 @@
 """The commands that read a dataset."""
 
 import json
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
+from typer import Exit, Option
 
 from pano_batch.cli import output
-from pano_batch.cli.options import DEFAULT_DATASET, DatasetOption
-from pano_batch.errors import PanoError
+from pano_batch.cli.options import DEFAULT_DATASET, DatasetOption, dataset_option
+from pano_batch.errors import DamagedError
+from pano_batch.settings import METHOD_VERSION, as_option
+
+if TYPE_CHECKING:
+    from pano_batch.outputs.owned import Made
+    from pano_batch.store.folder import Folder
+    from pano_batch.store.reading import Dataset
 
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 _REASONS_SHOWN = 20
 
 
-def status(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = False) -> None:
-    """Show counts, reasons and time by stage."""
+def _open(dataset: str) -> "Dataset":
     from pano_batch.store.reading import Dataset
 
-    facts = Dataset(dataset).status()
+    opened = Dataset(dataset)
+    for name in opened.strays:
+        output.warn(f"{opened.folder}/{name} is not ours, and is passed over; the next `run` sets it aside")
+    return opened
+
+
+def _describe(kind: dict[str, Any], others: list[dict[str, Any]]) -> str:
+    """What sets one kind of result apart from the others."""
+    apart = {name: value for name, value in kind.items() if any(other[name] != value for other in others)}
+    if "model" in apart:
+        apart.pop("model_fingerprint", None)
+    return ", ".join(as_option(name, value) for name, value in apart.items())
+
+
+def _kinds_of_result(facts: dict[str, Any], option: str) -> list[str]:
+    kinds = facts["results"]
+    if all(kind["is_current"] for kind in kinds):
+        return []
+    recipes = [facts["summarize"] | {"method_version": METHOD_VERSION}, *(kind["summarized_with"] for kind in kinds)]
+    lines = ["", f"Results of {len(kinds)} kinds" if len(kinds) > 1 else "Results of an older kind"]
+    for kind in kinds:
+        age = "current" if kind["is_current"] else "older"
+        lines.append(f"{kind['count']:>9,}  {age}: {_describe(kind['summarized_with'], recipes)}")
+    return [
+        *lines,
+        f"Renew the older with `pano-batch summarize --overwrite{option}`.",
+        f"Where frames were discarded, use `pano-batch run SOURCE... --overwrite{option}`.",
+    ]
+
+
+def status(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = False) -> None:
+    """Show counts, reasons and time by stage."""
+    facts, option = _open(dataset).status(), dataset_option(dataset)
     if as_json:
         print(json.dumps(facts, indent=2))
         return
     lines = [f"{facts['dataset']}: {facts['sources']:,} sources, {facts['frames']:,} frames"]
     lines += [f"{count:>9,}  {name}" for name, count in facts["by_status"].items()]
+    if again := facts["ingested_again"]:
+        lines.append(f"{again:>9,}  have new frames, which take over after `pano-batch summarize{option}`")
+    lines += _kinds_of_result(facts, option)
     lines += ["", "Reasons"] * bool(facts["reasons"])
     for reason in facts["reasons"][:_REASONS_SHOWN]:
         lines += [
@@ -37,6 +76,21 @@ def status(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = False
     print("\n".join(map(output.printable, lines)))
 
 
+def _conclude(opened: "Dataset", target: "Folder", made: "Made", last_line: str) -> None:
+    """Names whatever had to be left out."""
+    for source, error in made.troubles:
+        if isinstance(error, DamagedError):
+            opened.report_damage(error)
+            output.warn(f"left out: {source.source}: {opened.folder}/{error}; the same `run` makes it again")
+        else:
+            output.warn(f"left out: {source.source}: {error}")
+    for name in made.left_alone:
+        output.warn(f"left as it is: {target}/{name} was not written by pano-batch, or has been edited since")
+    print(output.printable(last_line))
+    if made.troubles or made.left_alone:
+        raise Exit(1)
+
+
 def report(
     dataset: DatasetOption = DEFAULT_DATASET,
     output_folder: Annotated[
@@ -44,15 +98,14 @@ def report(
     ] = None,
 ) -> None:
     """Write HTML pages of the sources, their highlights and their timelines."""
+    from pano_batch.outputs.places import output_folder as place
     from pano_batch.outputs.report import write_report
-    from pano_batch.store.reading import Dataset
 
-    opened = Dataset(dataset)
-    target = opened.output_folder(output_folder, "report")
+    opened = _open(dataset)
+    target = place(opened.folder, output_folder, "report")
     with output.meter() as meter:
-        write_report(opened, target, on_page=lambda done, total: meter.update({"report": (done, total, "sources")}))
-    target.clear_staging()
-    print(output.printable(f"The report is {target}/index.html"))
+        made = write_report(opened, target, lambda done, total: meter.update({"report": (done, total, "sources")}))
+    _conclude(opened, target, made, f"The report is {target}/index.html")
 
 
 def export(
@@ -69,21 +122,13 @@ def export(
     ] = "jpeg",
 ) -> None:
     """Write crops or highlights as JPEG files, contact sheets or Parquet shards."""
-    from pano_batch.outputs.export import EXPORTERS
-    from pano_batch.store.reading import Dataset
+    from pano_batch.outputs.export import write_export
+    from pano_batch.outputs.places import output_folder as place
 
-    opened = Dataset(dataset)
-    target = opened.output_folder(output_folder, f"export/{what}-{form}")
-    sources = [row for row in opened.sources if row.status == "summarized"]
-    if not sources:
-        raise PanoError(f"nothing in {opened.folder} is summarized yet: run `pano-batch summarize`")
+    opened = _open(dataset)
+    target = place(opened.folder, output_folder, f"export/{what}-{form}")
     with output.meter() as meter:
-
-        def selected() -> Iterator[Any]:
-            for done, row in enumerate(sources):
-                meter.update({"export": (done, len(sources), "sources")})
-                yield row, opened.highlights(row) if what == "highlights" else opened.crops(row)
-
-        count = EXPORTERS[form](selected(), target)
-    target.clear_staging()
-    print(output.printable(f"{count:,} {what} are in {target}"))
+        made = write_export(
+            opened, target, what, form, lambda done, total: meter.update({"export": (done, total, "sources")})
+        )
+    _conclude(opened, target, made, f"{made.count:,} {what} are in {target}")

@@ -2,10 +2,9 @@
 
 import base64
 import hashlib
-import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,17 @@ import jinja2
 import numpy as np
 
 from pano_batch.errors import SourceError
+from pano_batch.outputs import unlisted
+from pano_batch.outputs.owned import Made, OwnedFolder
 from pano_batch.outputs.sheets import clock, strip
 from pano_batch.pictures import encode_jpeg
 from pano_batch.redaction import HIDDEN
 from pano_batch.sources.identity import watch_url
 from pano_batch.sphere.views import View, outline_deg
-from pano_batch.store.catalog import SourceRow
 from pano_batch.store.folder import Folder
-from pano_batch.store.parts import CHUNK_FRAMES, read_part
+from pano_batch.store.layout import CHUNK_FRAMES
 from pano_batch.store.reading import Dataset, region_of
+from pano_batch.store.rows import SourceRow
 
 _TIMELINE_FRAMES = 60
 _STRIP_CROPS, _STRIP_HEIGHT_PX = 8, 160
@@ -59,55 +60,61 @@ def moment_link(source: SourceRow, time_s: float | None = None) -> str | None:
 
 def _timeline(dataset: Dataset, source: SourceRow, highlighted: set[int]) -> Iterator[dict[str, Any]]:
     regions: dict[int, list[View]] = {}
-    for row in read_part(dataset.folder, "rois", source.source_id):
+    for row in dataset.read(source, "rois"):
         regions.setdefault(row["frame_index"], []).append(region_of(row))
     shown = sorted(
         highlighted.union(np.linspace(0, source.frame_count - 1, _TIMELINE_FRAMES).round().astype(int).tolist())
     )
     for chunk, indices in groupby(shown, lambda index: index // CHUNK_FRAMES):
-        rows = read_part(dataset.folder, "saliency", source.source_id, chunk=chunk)
+        rows = dataset.read(source, "saliency", chunk=chunk)
         yield from (rows[index % CHUNK_FRAMES] | {"views": regions.get(index, [])} for index in indices)
 
 
-def _write_page(dataset: Dataset, source: SourceRow, output: Folder, stem: str) -> None:
-    highlights = dataset.highlights(source)
+@cache
+def _look() -> bytes:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_TEMPLATES.iterdir()))).digest()
+
+
+def _stem(source: SourceRow) -> str:
+    """It changes whenever the page would: the row records what made its results."""
+    return f"{source.source_id}-{hashlib.sha256(_look() + repr(source).encode()).hexdigest()[:8]}"
+
+
+def _write_page(dataset: Dataset, output: OwnedFolder, source: SourceRow) -> str:
+    highlights, stem = dataset.highlights(source), _stem(source)
     frames = list(_timeline(dataset, source, {crop.frame_index for crop in highlights}))
     if highlights:
         spread = (
             highlights[:: -(-len(highlights) // _STRIP_CROPS)] if len(highlights) > 2 * _STRIP_CROPS else highlights
         )
         picture = strip([crop.picture for crop in spread], height_px=_STRIP_HEIGHT_PX)
-        output.write(f"sources/{stem}.jpg", encode_jpeg(picture, quality=80), durable=False)
+        output.write(f"sources/{stem}.jpg", encode_jpeg(picture, quality=80))
     page = _template("source.html").render(source=source, highlights=highlights, frames=frames, link=moment_link)
-    output.write(f"sources/{stem}.html", page.encode(), durable=False)
+    output.write(f"sources/{stem}.html", page.encode())
+    return stem
 
 
-def write_report(dataset: Dataset, output: Folder, *, on_page: Callable[[int, int], None] = lambda *_: None) -> None:
+def write_report(dataset: Dataset, folder: Folder, on_page: Callable[[int, int], None] = lambda *_: None) -> Made:
     """Pages that are up to date are kept, so a report on a growing dataset costs only what is new."""
-    look = [path.read_text("utf-8") for path in sorted(_TEMPLATES.iterdir())]
-    made_by = hashlib.sha256(
-        json.dumps([look, dataset.manifest.get("summarize"), dataset.manifest.get("ingest")]).encode()
-    )
-    stems = {
-        row.source_id: f"{row.source_id}-{hashlib.sha256(made_by.digest() + repr(row).encode()).hexdigest()[:8]}"
-        for row in dataset.sources
-        if row.status == "summarized"
-    }
-    present = {entry.base_name for entry in output.entries("sources")}
-    stale = [row for row in dataset.sources if row.source_id in stems and f"{stems[row.source_id]}.html" not in present]
-    problems = {}
+    output, troubles = OwnedFolder(folder, "report", unlisted.report_files), []
+    output.claim("index.html")
+    stems = {row.source_id: _stem(row) for row in dataset.sources if row.has_results}
+    present = {entry.base_name for entry in folder.entries("sources")}
+    stale = [row for row in dataset.sources if row.has_results and f"{stems[row.source_id]}.html" not in present]
 
     def write(row: SourceRow) -> None:
         try:
-            _write_page(dataset, row, output, stems[row.source_id])
+            stems[row.source_id] = dataset.consistently(row, partial(_write_page, dataset, output))
         except SourceError as error:
-            problems[row.source_id] = str(error)
+            troubles.append((row, error))
 
     with ThreadPoolExecutor(4) as pool:
         for done, _ in enumerate(pool.map(write, stale), start=1):
             on_page(done, len(stale))
+    output.flush()
 
-    present, current = {entry.base_name for entry in output.entries("sources")}, set(stems.values())
+    present = {entry.base_name for entry in folder.entries("sources")} if stale else present
+    problems = {row.source_id: str(error) for row, error in troubles}
     index = [
         {
             "title": row.title or row.source,
@@ -123,6 +130,8 @@ def write_report(dataset: Dataset, output: Folder, *, on_page: Callable[[int, in
         for row in dataset.sources
     ]
     output.write("index.html", _template("index.html").render(sources=index, status=dataset.status()).encode())
-    for name in present:
-        if name[:16] in stems and name.rpartition(".")[0] not in current:
-            output.delete(f"sources/{name}")
+    for stem in stems.values():
+        output.keep(f"sources/{stem}.html")
+        output.keep(f"sources/{stem}.jpg")
+    output.finish()
+    return Made(len(stems) - len(troubles), troubles, output.left_alone)

@@ -1,128 +1,109 @@
 """One command's work on one dataset. Ray is imported and started only if there is any."""
 
-import math
-import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 
+from pano_batch.errors import UsageError
 from pano_batch.limits import Resources
+from pano_batch.runtime.agenda import Agenda, frames_needed
+from pano_batch.runtime.backend import Backend
+from pano_batch.runtime.ingesting import Ingesting
 from pano_batch.runtime.plan import IngestPlan, SummaryPlan
 from pano_batch.runtime.progress import Reporter, Tally
-from pano_batch.runtime.session import ray_session
-from pano_batch.sources.identity import Source
-from pano_batch.stages.planning import contradicts, register, unsummarized
-from pano_batch.store.catalog import SourceRow
+from pano_batch.runtime.scheduling import schedule
+from pano_batch.runtime.summarizing import Summarizing
+from pano_batch.saliency.model_facts import require_hub
+from pano_batch.saliency.models import ModelChoice
+from pano_batch.stages.planning import Wish, needs_new_results
+from pano_batch.stages.predict import ModelSpec
+from pano_batch.stages.recipes import find_model, recipe_in_force, remember, sampling_in_force
 from pano_batch.store.folder import Folder
-from pano_batch.store.parts import chunk_count
-from pano_batch.store.writing import Writer, check_sampling, open_for_writing, record_sampling, record_selection
-
-_TICK_S = 0.1
-_COMMIT_EVERY_S = 1.0  # Google's store takes one write a second to an object
-# How far ingest may run ahead of summarize, for each task in the window: reading files, and downloading, which is
-# less steady. This is what bounds the disk under --discard-frames.
-_FRAMES_AHEAD = (32, 512)
-_SMALLEST_CLUSTER_WINDOW = 8  # tasks that wait are what makes an autoscaler add nodes
+from pano_batch.store.rows import Recipe, Status
+from pano_batch.store.writing import Writer, open_for_writing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
-    outcomes: Counter[str]  # the statuses that this command gave
-    statuses: Counter[str]  # of all the sources that it was asked about
+    tally: Tally
+    statuses: Counter[Status]  # of all the sources that it was asked about
+    unsummarized: int  # of those, the ones whose latest frames have no results
+    outdated: int  # sources in the dataset whose results were made in another way than is now in force
+
+
+def _wish(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None) -> Wish:
+    """Refuses what would mix settings, or can't be done."""
+    wish = Wish(redo=ingest.redo, retry_failed=ingest.retry_failed) if ingest else Wish()
+    if not summary:
+        return wish
+    wish = replace(
+        wish,
+        recipe=recipe_in_force(writer, summary.selection, summary.model, overwrite=summary.overwrite),
+        overwrite=summary.overwrite,
+        retry_failed=summary.retry_failed,
+        discard_frames=summary.discard_frames,
+    )
+    if summary.overwrite and not ingest:
+        stale = [row for row in writer.catalog if needs_new_results(row, wish)]
+        if stale and all(row.basis.frames_discarded for row in stale):
+            raise UsageError(frames_needed(stale))
+    return wish
+
+
+def _draw_up(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None, reporter: Reporter) -> Agenda:
+    """Nothing is changed until all that could refuse the command has passed."""
+    sampling = sampling_in_force(writer, ingest.sampling) if ingest else writer.manifest.sampling
+    agenda = Agenda(writer, _wish(writer, ingest, summary), reporter)
+    writer.make_whole(reporter.say)
+    writer.manifest = replace(writer.manifest, sampling=sampling)
+    if ingest:
+        agenda.ask_for(ingest.sources)
+        if summary and not ingest.limit:
+            agenda.ask_for_unsummarized()
+    elif summary:
+        agenda.ask_for_dataset(summary.limit)
+    return agenda
+
+
+def _prepare_model(agenda: Agenda, recipe: Recipe, given: ModelChoice | None) -> ModelSpec | None:
+    """None if it isn't needed."""
+    writer = agenda.writer
+    model = find_model(writer, recipe, given) if agenda.has_work or given else None
+    # Settings that would replace others become the dataset's only once they have given a result.
+    recipes = {row.summarized_with for row in writer.catalog if row.summarized_with}
+    if not recipes or recipe in recipes:
+        remember(writer, recipe, model)
+    return model
 
 
 def drive(
-    folder: Folder, ingest: IngestPlan | None, summary: SummaryPlan | None, resources: Resources, reporter: Reporter
-) -> Result:
-    tally, asked = Tally(), {source.source_id for source in ingest.sources} if ingest else set()
-    with open_for_writing(folder, create=ingest is not None) as writer:
-        sources, rows = _prepare(writer, ingest, summary, asked, reporter)
-        if sources or rows:
-            with ray_session(resources):
-                _work(writer, ingest, summary, sources, rows, resources, tally, reporter)
-        # A playlist has no row of its own, so then the whole dataset stands for what was asked.
-        own = [writer.catalog.get(source_id) for source_id in asked]
-        statuses: Counter[str] = Counter(row.status for row in (own if own and all(own) else writer.catalog) if row)
-    return Result(tally.outcomes, statuses)
-
-
-def _prepare(
-    writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None, asked: set[str], reporter: Reporter
-) -> tuple[list[Source], list[SourceRow]]:
-    """Refuses what would mix settings, and otherwise records them. Returns what to ingest and what to summarize."""
-    sources, rows = [], []
-    if ingest:
-        check_sampling(writer, ingest.sampling)
-    if summary:
-        record_selection(writer, summary.selection, summary.model, overwrite=summary.overwrite, refetched=asked)
-    if ingest:
-        record_sampling(writer, ingest.sampling)
-        sources = [source for source in ingest.sources if register(writer.catalog, source, ingest.retry)]
-        if kept := [source for source in ingest.sources if contradicts(writer.catalog, source)]:
-            reporter.say(
-                f"{len(kept)} already ingested in another layout, such as {kept[0].shown}, are left as they are; "
-                "--redo ingests them again"
-            )
-    if summary:
-        rows = unsummarized(writer.catalog, summary.retry)
-        if summary.limit:
-            rows = [row for row in rows if row.source_id in asked] if ingest else rows[: summary.limit]
-        for row in writer.catalog:
-            if summary.discard_frames and row.status == "summarized" and not row.frames_discarded:
-                writer.discard_frames(row.source_id)
-    writer.commit()
-    return sources, rows
-
-
-def _work(
-    writer: Writer,
+    folder: Folder,
     ingest: IngestPlan | None,
     summary: SummaryPlan | None,
-    sources: list[Source],
-    rows: list[SourceRow],
     resources: Resources,
-    tally: Tally,
     reporter: Reporter,
-) -> None:
-    import ray
-
-    from pano_batch.runtime.actors import Actors
-    from pano_batch.runtime.ingesting import Ingesting
-    from pano_batch.runtime.summarizing import Summarizing
-    from pano_batch.runtime.tasks import Tasks, check_nodes
-
-    if resources.address:
-        check_nodes(writer.folder)
-    tasks = Tasks(writer.folder)
-    actors = summary and Actors(tasks, writer.folder, summary.model, resources)
-    summarizing = summary and actors and Summarizing(summary, writer, tasks, actors, tally, reporter)
-    hand_on = summarizing.add if summarizing else lambda _: None
-    ingesting = ingest and Ingesting(ingest, writer, tasks, tally, reporter, hand_on)
-    if ingesting:
-        ingesting.add(sources)
-    for row in rows:
-        hand_on(row)
-
-    cpus, committed_s = 0, -math.inf
-    try:
-        while (to_ingest := ingesting.left if ingesting else 0) or (summarizing and summarizing.is_busy):
-            backlog = tally.frames_total - tally.frames_done
-            if time.monotonic() - committed_s > _COMMIT_EVERY_S:
-                writer.commit()
-                available, committed_s = ray.cluster_resources(), time.monotonic()
-                cpus = min(int(available.get("CPU", 0)), resources.cpus or 10**9)
-                if actors:
-                    actors.resize(
-                        cpus=cpus, gpus=int(available.get("GPU", 0)), chunks_left=to_ingest + chunk_count(backlog)
-                    )
-            window = max(cpus + math.ceil(cpus / 2), _SMALLEST_CLUSTER_WINDOW if resources.address else 0)
-            if ingesting:
-                room = max(cpus, 1) if summarizing else window
-                files, downloads = (room if backlog < ahead * window else 0 for ahead in _FRAMES_AHEAD)
-                ingesting.feed(cpus=cpus, files=files, downloads=downloads)
-            if summarizing:
-                summarizing.feed(window=window, more_to_come=bool(to_ingest))
-            tasks.step(_TICK_S)
-            reporter.show(tally)
-    finally:
-        if resources.address:
-            tasks.sweep_nodes()
+    open_backend: Callable[[Resources, Folder], AbstractContextManager[Backend]],
+) -> Result:
+    if summary and summary.model and summary.model.backbone:
+        require_hub(summary.model.backbone)
+    with open_for_writing(folder, create=ingest is not None) as writer:
+        agenda = _draw_up(writer, ingest, summary, reporter)
+        sampling, recipe = writer.manifest.sampling, agenda.wish.recipe
+        model = _prepare_model(agenda, recipe, summary.model) if summary and recipe else None
+        writer.commit()
+        if agenda.has_work:
+            with open_backend(resources, folder) as backend:
+                ingesting = summarizing = None
+                if ingest and sampling:
+                    ingesting = Ingesting(backend, agenda, ingest, sampling)
+                if summary and recipe and model:
+                    summarizing = Summarizing(backend, agenda, recipe, model, resources, summary.timeout_s)
+                schedule(backend, agenda, ingesting, summarizing, resources)
+    asked = [row for row in writer.catalog if row.source_id in agenda.asked or not ingest]
+    return Result(
+        tally=agenda.tally,
+        statuses=Counter(row.status for row in asked),
+        unsummarized=sum(row.basis.status == "ingested" for row in asked),
+        outdated=sum(row.summarized_with not in (None, recipe) for row in writer.catalog) if recipe else 0,
+    )

@@ -1,125 +1,180 @@
 """The driver's side of ingest: which source starts when, and its row when it ends."""
 
-import time
 from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
 
-from pano_batch.errors import PanoError, SourceError
+from pano_batch.errors import PanoError, SourceError, SuspectError
+from pano_batch.media.detection import LayoutError
+from pano_batch.redaction import redact
+from pano_batch.runtime.agenda import Agenda
+from pano_batch.runtime.backend import Backend
+from pano_batch.runtime.lane import Lane, Tasks, Ticket
 from pano_batch.runtime.plan import IngestPlan
-from pano_batch.runtime.progress import Reporter, Tally
-from pano_batch.runtime.tasks import COMPUTE_CPUS, DOWNLOAD_CPUS, Task, Tasks
+from pano_batch.scratch import owner_of
+from pano_batch.settings import Sampling
+from pano_batch.sources.failures import DownloadError
 from pano_batch.sources.identity import Source
 from pano_batch.sources.pacing import Pacer
-from pano_batch.stages.messages import NO_SUCH_FILE, Ingested, IngestOrder
-from pano_batch.stages.planning import register
-from pano_batch.store.catalog import SourceRow
-from pano_batch.store.parts import MOST_WRITERS, delete_parts
-from pano_batch.store.writing import Writer
+from pano_batch.stages.download import DOWNLOAD, Downloaded, DownloadWork, Facts, Listed, Rejected
+from pano_batch.stages.sample import SAMPLE, LostDownloadError, MissingFileError, Sampled, SampleWork
+from pano_batch.store import lifecycle
+from pano_batch.store.layout import MOST_WRITERS
+from pano_batch.store.parts import StoredParts
+from pano_batch.store.rows import Step
+
+
+@dataclass(eq=False)
+class _Open:
+    """A source that is under way."""
+
+    source: Source
+    facts: Facts = field(default_factory=dict)
+    share: float = 0  # done
+    node_id: str | None = None  # of its download
 
 
 class Ingesting:
-    def __init__(
-        self,
-        plan: IngestPlan,
-        writer: Writer,
-        tasks: Tasks,
-        tally: Tally,
-        reporter: Reporter,
-        hand_on: Callable[[SourceRow], None],
-    ):
-        self._plan, self._writer, self._tasks, self._tally, self._reporter = plan, writer, tasks, tally, reporter
-        self._hand_on = hand_on
-        self._order = IngestOrder(folder=writer.folder, sampling=plan.sampling, limits=plan.limits, access=plan.access)
-        self._known = {source.source_id for source in plan.sources}
-        self._counted = len(self._known)  # towards --limit
+    def __init__(self, backend: Backend, agenda: Agenda, plan: IngestPlan, sampling: Sampling):
+        self._backend, self._agenda, self._plan, self._sampling = backend, agenda, plan, sampling
+        self._writer, self._tally = agenda.writer, agenda.tally
+        watch, timeout_s = self._writer.stopwatch, plan.limits.timeout_s
+        self._downloads = Lane(backend, Tasks(backend, DOWNLOAD), watch, timeout_s=timeout_s)
+        self.samples = Lane(backend, Tasks(backend, SAMPLE), watch, timeout_s=timeout_s)
         self._files: deque[Source] = deque()
         self._pacer = Pacer(plan.pace)
-        self._shares: dict[str, float] = {}  # done, of each source under way
-        self._downloading = 0
+        self._open: set[_Open] = set()
+        self._ended = 0
+        self._counted = len(plan.sources)  # towards --limit
+        self._cpus = 1
 
     @property
     def left(self) -> int:
-        return self._tally.sources_total - round(self._tally.sources_done - sum(self._shares.values()))
-
-    def add(self, sources: Iterable[Source]) -> None:
-        for source in sources:
-            (self._pacer.add if source.site else self._files.append)(source)
-            self._tally.sources_total += 1
+        return self._tally.sources_total - self._ended
 
     def feed(self, *, cpus: int, files: int, downloads: int) -> None:
         """Starts sources until that many of each kind are under way."""
+        self._cpus = cpus
+        while self._agenda.to_ingest:
+            source = self._agenda.to_ingest.popleft()
+            (self._pacer.add if source.site else self._files.append)(source)
         for reason, sources in self._pacer.given_up():
-            self._reporter.say(f"{len(sources)} more from {sources[0].site} stay pending: {reason}")
+            self._agenda.reporter.say(f"{len(sources)} more from {sources[0].site} stay pending: {reason}")
             for source in sources:
-                self._settle(source, replace(self._row(source), reason=reason, stage="download"), quietly=True)
-        while self._files and len(self._shares) - self._downloading < files:
-            self._start(self._files.popleft(), cpus)
-        while self._downloading < downloads and (due := self._pacer.take(time.monotonic())):
-            self._downloading += 1
-            self._start(due, cpus)
+                self._reject(_Open(source), DownloadError(reason, "later"), "download", quietly=True)
+        from_sites = sum(one.source.site is not None for one in self._open)
+        while self._files and len(self._open) - from_sites < files:
+            source = self._files.popleft()
+            self._sample(_Open(source, {"title": PurePosixPath(source.shown).stem}), None)
+        while from_sites < downloads and (due := self._pacer.take(self._backend.now_s())):
+            from_sites += 1
+            self._download(_Open(due))
+        self._downloads.feed()
+        self.samples.feed()
 
-    def _row(self, source: Source) -> SourceRow:
-        row = self._writer.catalog.get(source.source_id)
-        assert row is not None
-        return row
+    def _download(self, opened: _Open) -> None:
+        def started(node_id: str) -> None:
+            opened.node_id = node_id
 
-    def _start(self, source: Source, cpus: int) -> None:
+        self._open.add(opened)
+        plan, source, owner = self._plan, opened.source, owner_of(self._writer.folder.location)
+        work = DownloadWork(source=source, sampling=self._sampling, limits=plan.limits, access=plan.access, owner=owner)
+        on_end = partial(self._downloaded, opened)
+        self._downloads.add(Ticket(work=work, source_id=source.source_id, on_start=started, on_end=on_end))
+
+    def _downloaded(self, opened: _Open, result: Downloaded | Listed | Rejected | SourceError) -> None:
+        """The site's slot is free from here on, however long decoding takes."""
+        result = Rejected(result, {}) if isinstance(result, SourceError) else result
+        refusal = result.error if isinstance(result, Rejected) and isinstance(result.error, DownloadError) else None
+        trouble, reason = (refusal.trouble, str(refusal)) if refusal else (None, "")
+        if self._pacer.finish(opened.source, self._backend.now_s(), trouble=trouble, reason=reason):
+            self._close(opened)
+        elif isinstance(result, Listed):
+            self._expand(opened, result.sources)
+        else:
+            opened.facts |= result.facts
+            if isinstance(result, Rejected):
+                self._reject(opened, result.error, "download")
+            else:
+                self._sample(opened, result)
+
+    def _sample(self, opened: _Open, download: Downloaded | None) -> None:
         def progress(share: float) -> None:
-            self._tally.sources_done += share - self._shares[source.source_id]
-            self._shares[source.source_id] = share
+            self._tally.sources_done += share - opened.share
+            opened.share = share
 
-        def fail(error: SourceError) -> None:
-            row = replace(self._row(source), status=error.status, reason=str(error), stage="decode")
-            self._finish(source, Ingested(row=row))
-
-        self._shares[source.source_id] = 0
-        threads = min(max(cpus // self.left, 1), MOST_WRITERS)  # a few long videos still fill the cores
-        task = Task(
-            stage="ingest.ingest_source",
-            arguments=(self._order, source, self._row(source), threads),
-            cpus=DOWNLOAD_CPUS if source.site else COMPUTE_CPUS,
-            timeout_s=self._plan.limits.timeout_s,
-            on_result=lambda result: self._finish(source, result),
-            on_failure=fail,
-            on_progress=progress,
+        self._open.add(opened)
+        source_id = opened.source.source_id
+        drafted = ("frames",) if self._writer.catalog[source_id].draft else ()
+        work = SampleWork(
+            source=opened.source,
+            download=download,
+            parts=StoredParts(self._writer.folder, source_id, drafted),
+            sampling=self._sampling,
+            limits=self._plan.limits,
+            threads=min(max(self._cpus // self.left, 1), MOST_WRITERS),  # a few long videos still fill the cores
         )
-        self._tasks.submit(task)
+        on_end = partial(self._sampled, opened)
+        self.samples.add(
+            Ticket(work=work, source_id=source_id, node_id=opened.node_id, on_progress=progress, on_end=on_end)
+        )
 
-    def _finish(self, source: Source, result: Ingested) -> None:
-        self._tally.sources_done -= self._shares.pop(source.source_id)
-        self._writer.stopwatch.add(result.seconds)
-        if result.row.reason == NO_SUCH_FILE and source.file_version and Path(source.location).exists():
+    def _sampled(self, opened: _Open, result: Sampled | Rejected | SourceError) -> None:
+        source = opened.source
+        if isinstance(result, MissingFileError) and source.file_version and Path(source.location).exists():
             raise PanoError(f"a worker can't see {source.shown}: put the footage on a shared disk or an object store")
-        if source.site:
-            self._downloading -= 1
-            if self._pacer.finish(source, time.monotonic(), trouble=result.trouble, reason=result.row.reason or ""):
-                self._writer.catalog.put(replace(self._row(source), frame_count=0))
-                return
-        if result.children is not None:
-            self._expand(source, result.children)
-            return
-        if result.row.stage == "decode":  # it broke off, perhaps after some frames
-            delete_parts(self._writer.folder, source.source_id, ["frames"], frame_count=0)
-        self._settle(source, result.row)
+        if isinstance(result, LostDownloadError) and self._pacer.try_again(source, self._backend.now_s()):
+            self._close(opened)
+        elif isinstance(result, SourceError):
+            self._reject(opened, result, "download" if isinstance(result, MissingFileError) else "decode")
+        elif isinstance(result, Rejected):
+            opened.facts |= result.facts
+            self._reject(opened, result.error, "decode")
+        else:
+            row = lifecycle.ingested(
+                self._writer.catalog[source.source_id], opened.facts | result.facts, self._sampling
+            )
+            self._writer.put(row)
+            self._tally.ended += 1
+            self._end(opened)
 
-    def _settle(self, source: Source, row: SourceRow, *, quietly: bool = False) -> None:
-        self._writer.catalog.put(row)
+    def _reject(self, opened: _Open, error: SourceError, step: Step, *, quietly: bool = False) -> None:
+        if isinstance(error, LayoutError):
+            step, opened.facts = "layout", opened.facts | {"projection": error.projection, "stereo": error.stereo}
+        if isinstance(error, SuspectError):  # no one has thought about what it says
+            secrets = self._plan.access.secrets_of(opened.source.location)
+            error.args, error.traceback = (redact(str(error), secrets),), redact(error.traceback or "", secrets)
+        row = lifecycle.not_ingested(self._writer.catalog[opened.source.source_id], error, step, opened.facts)
+        self._agenda.put_setback(row, error, quietly=quietly)
+        self._end(opened)
+
+    def _close(self, opened: _Open) -> None:
+        self._open.discard(opened)
+        self._tally.sources_done -= opened.share
+
+    def _end(self, opened: _Open) -> None:
+        self._close(opened)
+        self._ended += 1
         self._tally.sources_done += 1
-        self._tally.outcomes[row.status] += 1
-        if row.status == "ingested":
-            self._hand_on(row)
-        elif not quietly:
-            self._reporter.say(f"{row.status}: {source.shown}: {row.reason}")
+        self._agenda.follow_up(self._writer.catalog[opened.source.source_id])
+        if not self.left:
+            self._agenda.end_ingest()
 
-    def _expand(self, playlist: Source, children: list[Source]) -> None:
-        self._writer.catalog.remove(playlist.source_id)
+    def _expand(self, playlist: _Open, children: list[Source]) -> None:
+        self._close(playlist)
         self._tally.sources_total -= 1
         self._counted -= 1
-        fresh = list({child.source_id: child for child in children if child.source_id not in self._known}.values())
+        if kept := lifecycle.withdrawn(self._writer.catalog[playlist.source.source_id]):
+            self._writer.put(kept)
+        else:
+            self._writer.catalog.remove(playlist.source.source_id)
+        fresh = list(
+            {child.source_id: child for child in children if child.source_id not in self._agenda.asked}.values()
+        )
         fresh = fresh[: None if self._plan.limit is None else max(self._plan.limit - self._counted, 0)]
-        self._known.update(child.source_id for child in fresh)
         self._counted += len(fresh)
-        self.add([child for child in fresh if register(self._writer.catalog, child, self._plan.retry)])
-        self._writer.commit()  # before any of their files is deleted
+        self._agenda.ask_for(fresh)
+        self._writer.commit()
+        if not self.left:
+            self._agenda.end_ingest()

@@ -1,22 +1,25 @@
-"""The Ray Jobs API. Run as a module, this is a submitted job's entry point."""
+"""The Ray Jobs API.
+
+Ray keeps a job's command line, environment and working folder after it ends, the last on every node. So whatever may
+be secret goes in a *letter*: a package that only the head's memory holds, and that the job deletes as it starts.
+"""
 
 import asyncio
-import json
 import logging
 import os
 import time
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pano_batch.errors import PanoError, UsageError, first_line
 from pano_batch.redaction import redact
-from pano_batch.runtime.session import IN_JOB, PACKAGE_FOLDER, WORKER_ENVIRONMENT, prepare_environment
-
-ARGUMENTS_FILE = "arguments.json"
+from pano_batch.runtime.session import IN_JOB, PACKAGE_FOLDER, WORKER_ENVIRONMENT, join, prepare_environment
 
 
-def submit_job(address: str, parcel: Path) -> tuple[Any, str]:
+def submit_job(address: str, *, module: str, parcel: Path, letter: bytes) -> tuple[Any, str]:
+    """The job runs `module` in a copy of the `parcel` folder. Its one argument is for `collect_letter`."""
     if not address.startswith(("http://", "https://")):
         raise UsageError(f"--address must be the Jobs API's URL, such as http://127.0.0.1:8265, not {address!r}")
     prepare_environment(embedded=False)
@@ -26,16 +29,38 @@ def submit_job(address: str, parcel: Path) -> tuple[Any, str]:
 
     logging.disable(logging.INFO)
     environment = {
-        "working_dir": str(parcel),
         "py_modules": [str(PACKAGE_FOLDER)],  # a wheel would make each node install torch again
         "excludes": ["__pycache__"],
         "env_vars": WORKER_ENVIRONMENT | {IN_JOB: "1", "PYTHONUNBUFFERED": "1"},
+        **({"working_dir": str(parcel)} if any(parcel.iterdir()) else {}),
     }
+    name = f"_ray_pkg_{uuid.uuid4().hex}.zip"
     try:
         client = JobSubmissionClient(address)
-        return client, client.submit_job(entrypoint=f"python -m {__name__}", runtime_env=environment)
+        # Asking for a package makes Ray delete it ten minutes later, in case the job never starts.
+        client._do_request("GET", f"/api/packages/gcs/{name}")
+        client._do_request("PUT", f"/api/packages/gcs/{name}", data=letter).raise_for_status()
+        return client, client.submit_job(entrypoint=f"python -m {module} gcs://{name}", runtime_env=environment)
     except Exception as error:
         raise PanoError(f"can't submit to {redact(address)}: {redact(first_line(error))}") from error
+
+
+def collect_letter(uri: str) -> bytes:
+    prepare_environment(embedded=False)
+    import ray
+    from ray.experimental import internal_kv
+
+    join("auto")
+    try:
+        letter: bytes | None = internal_kv._internal_kv_get(uri)
+        internal_kv._internal_kv_del(uri)
+    finally:
+        ray.shutdown()
+    if letter is None:
+        raise PanoError(
+            "this job started too long after it was submitted, and its command has expired: submit it again"
+        )
+    return letter
 
 
 def follow_job(client: Any, job_id: str, write: Callable[[str], None]) -> int:
@@ -56,9 +81,3 @@ def follow_job(client: Any, job_id: str, write: Callable[[str], None]) -> int:
     if not info.driver_exit_code or info.driver_exit_code < 0:
         raise PanoError(f"job {job_id} ended as {info.status}: {first_line(PanoError(info.message))}")
     return int(info.driver_exit_code)
-
-
-if __name__ == "__main__":
-    from pano_batch.cli.app import main
-
-    main(json.loads(Path(ARGUMENTS_FILE).read_text()))

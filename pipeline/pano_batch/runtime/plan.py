@@ -1,32 +1,33 @@
-"""What a command asks for."""
+"""What a command asks for. Of the settings, it holds only those that were given: the dataset has the rest."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from pano_batch.limits import Limits, Pace
 from pano_batch.saliency.models import ModelChoice
-from pano_batch.settings import Sampling, Selection
 from pano_batch.sources.access import Access
 from pano_batch.sources.identity import Source
-from pano_batch.stages.planning import Retry
 
 
 @dataclass(frozen=True, kw_only=True)
 class IngestPlan:
     sources: list[Source]
-    sampling: Sampling
-    limits: Limits
-    pace: Pace
-    access: Access
-    retry: Retry
-    limit: int | None
+    sampling: Mapping[str, Any] = field(default_factory=dict)  # fields of `Sampling`
+    limits: Limits = field(default_factory=Limits)
+    pace: Pace = field(default_factory=Pace)
+    access: Access = field(default_factory=Access)
+    redo: bool = False
+    retry_failed: bool = False
+    limit: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class SummaryPlan:
-    selection: Selection
-    model: ModelChoice
-    retry: Retry
-    timeout_s: float
-    overwrite: bool
-    discard_frames: bool
-    limit: int | None
+    selection: Mapping[str, Any] = field(default_factory=dict)  # fields of `Selection`
+    model: ModelChoice | None = None
+    timeout_s: float = Limits.timeout_s
+    overwrite: bool = False
+    retry_failed: bool = False
+    discard_frames: bool = False
+    limit: int | None = None

@@ -1,7 +1,6 @@
 """How far a command has come."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 
@@ -11,7 +10,9 @@ class Tally:
     sources_done: float = 0  # with the shares of those under way
     frames_total: int = 0  # of the sources that are ingested so far
     frames_done: int = 0
-    outcomes: Counter[str] = field(default_factory=Counter)  # the statuses that this command gave
+    ended: int = 0  # ingests and summaries, however they went
+    setbacks: int = 0  # sources for which this command could not do what was asked
+    kept: int = 0  # those of them that keep what they had
 
 
 class Reporter(Protocol):

@@ -1,6 +1,7 @@
 """Ends an embedded Ray's processes and removes its files, even if the command itself is killed.
 
-Left alone, those that were still starting would wait minutes for a Ray that is gone.
+Left alone, those that were still starting would wait minutes for a Ray that is gone. It also has the last word when
+Ray, on losing one of its own processes, ends the command on the spot.
 """
 
 import os
@@ -15,10 +16,11 @@ import psutil
 from pano_batch.scratch import sweep
 
 _MARK = "PANO_BATCH_RAY_FOLDER"
+_GOODBYE = b"goodbye"
 
 
 def _marked_processes(folder: Path) -> list[psutil.Process]:
-    """Those that were started, however indirectly, inside `reaping(folder)`."""
+    """Those that were started, however indirectly, inside `reaping(folder, …)`."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -27,30 +29,32 @@ def _marked_processes(folder: Path) -> list[psutil.Process]:
     return found
 
 
-def _reap(folder: Path) -> None:
+def _reap(folder: Path, owner: str) -> None:
     while left := _marked_processes(folder):  # one may have started another meanwhile
         for process in left:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(left, timeout=0.05)
-    sweep()
+    sweep(owner=owner)
     sweep(str(folder.parent))
 
 
 @contextmanager
-def reaping(folder: Path) -> Iterator[None]:
+def reaping(folder: Path, owner: str) -> Iterator[None]:
     # The watcher's input ends when this process does, however that happens.
-    command = [sys.executable, "-m", __name__, str(folder)]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
-    ):
+    command = [sys.executable, "-m", __name__, str(folder), owner]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as watcher:
         os.environ |= {_MARK: str(folder), "SPT_NOENV": "1"}  # else a worker's title overwrites its environment
         try:
             yield
         finally:
             del os.environ[_MARK]
+            watcher.communicate(_GOODBYE)
 
 
 if __name__ == "__main__":
-    sys.stdin.read()
-    _reap(Path(sys.argv[1]))
+    was_told = sys.stdin.buffer.read() == _GOODBYE
+    _reap(Path(sys.argv[1]), sys.argv[2])
+    if not was_told:
+        advice = "What was finished is kept: run the same command again to go on."
+        print(f"pano-batch: the command was killed, or its Ray was. {advice}", file=sys.stderr)

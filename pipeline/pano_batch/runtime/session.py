@@ -7,7 +7,7 @@ import signal
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,11 @@ from unittest.mock import patch
 
 from pano_batch.errors import PanoError, first_line
 from pano_batch.limits import Resources
+from pano_batch.runtime.backend import Backend
+from pano_batch.runtime.health import check_space, watching
 from pano_batch.runtime.reaper import reaping
-from pano_batch.scratch import scratch_folder
+from pano_batch.scratch import owner_of, scratch_folder
+from pano_batch.store.folder import Folder
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
 IN_JOB = "PANO_BATCH_IN_JOB"
@@ -73,37 +76,58 @@ def _usable_cpus() -> int:
     return max(min(int(get_num_cpus()), pinned), 1)
 
 
-def _join(address: str) -> None:
+def join(address: str) -> None:
     import ray
 
     environment: dict[str, Any] = {"py_modules": [str(PACKAGE_FOLDER)], "env_vars": WORKER_ENVIRONMENT}
     ray.init(address=address, runtime_env=None if IN_JOB in os.environ else environment, **_QUIET)  # type: ignore[arg-type]
 
 
+def _embed(resources: Resources, owner: str, stack: ExitStack) -> Callable[[], None]:
+    """Returns a check of its health."""
+    import ray
+
+    parent = os.environ.get("TMPDIR") or tempfile.gettempdir()
+    usable = len(parent) <= _LONGEST_SOCKET_FOLDER and Path(parent).is_dir()
+    folder = stack.enter_context(scratch_folder(parent if usable else "/tmp"))
+    check_space(folder)
+    stack.enter_context(reaping(folder, owner))
+    stack.callback(ray.shutdown)
+    try:
+        _start_embedded(resources, folder)
+    except Exception:
+        check_space(folder)
+        raise
+    return stack.enter_context(watching(folder, ray.shutdown))
+
+
 @contextmanager
-def ray_session(resources: Resources) -> Iterator[None]:
+def ray_backend(resources: Resources, dataset: Folder) -> Iterator[Backend]:
     """An embedded Ray listens on loopback only, contacts no one, and leaves no process or file behind."""
     prepare_environment(embedded=resources.address is None)
     warnings.filterwarnings("ignore", module=r"ray\.")
     import ray
 
+    from pano_batch.runtime.cluster import RayBackend, check_nodes
+
+    owner = owner_of(dataset.location)
     with ExitStack() as stack:
+        # Ray would print pages of a dead node's log, and a notice for each worker that we replace anyway.
+        stack.enter_context(patch.object(ray._private.worker, "listen_error_messages", create=True))
         try:
             if resources.address is None:
-                parent = tempfile.gettempdir()
-                folder = stack.enter_context(
-                    scratch_folder(parent if len(parent) <= _LONGEST_SOCKET_FOLDER else "/tmp")
-                )
-                stack.enter_context(reaping(folder))
-                stack.callback(ray.shutdown)
-                _start_embedded(resources, folder)
+                backend = RayBackend(_embed(resources, owner, stack))
             else:
                 stack.callback(ray.shutdown)
-                _join(resources.address)
+                join(resources.address)
+                backend = RayBackend(lambda: None)
         except (PanoError, KeyboardInterrupt):
             raise
         except Exception as error:
             doing = f"join Ray at {resources.address}" if resources.address else "start Ray"
             raise PanoError(f"can't {doing}: {first_line(error)}") from error
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own handler would skip the last commit
-        yield
+        if resources.address:
+            check_nodes(dataset, owner)
+            stack.callback(backend.leave, owner)
+        yield backend

@@ -1,150 +1,124 @@
 """The driver's side of summarize: chunks of frames go to a saliency actor, then to a CPU task."""
 
-import time
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
 
 from pano_batch.errors import SourceError
-from pano_batch.runtime.actors import Actors
-from pano_batch.runtime.plan import SummaryPlan
-from pano_batch.runtime.progress import Reporter, Tally
-from pano_batch.runtime.tasks import COMPUTE_CPUS, Task, Tasks
-from pano_batch.saliency.model_facts import BATCH_FRAMES
-from pano_batch.stages.messages import Chunk, Outcome, SummaryOrder, chunks_of
-from pano_batch.store.catalog import SourceRow
-from pano_batch.store.parts import CHUNK_FRAMES, RESULT_TABLES, chunk_count, delete_parts
-from pano_batch.store.writing import Writer
+from pano_batch.limits import Resources
+from pano_batch.runtime.actors import ActorPool
+from pano_batch.runtime.agenda import Agenda
+from pano_batch.runtime.backend import Backend, Machines
+from pano_batch.runtime.lane import Lane, Tasks, Ticket
+from pano_batch.stages.predict import PREDICT, Chunk, ModelSpec
+from pano_batch.stages.recipes import remember
+from pano_batch.stages.summarize import FINISH, REGIONS, WARM_UP, FinishWork, Footage, RegionWork
+from pano_batch.store import lifecycle
+from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
+from pano_batch.store.parts import StoredParts
+from pano_batch.store.rows import Recipe, SourceRow
+from pano_batch.summary.looks import FrameLook
 
-_BATCH_WAIT_S = 2  # for more frames to fill a GPU's batch
+_CHUNKS_AHEAD = (
+    4  # of maps, for each task in the window. They wait in the driver, so the actors run only a little ahead.
+)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Open:
     """A source that has chunks under way."""
 
-    row: SourceRow
+    source_id: str
+    footage: Footage
     chunks_left: int
-    looks: dict[int, list[Any]] = field(default_factory=dict)  # by chunk
+    looks: dict[int, list[FrameLook]] = field(default_factory=dict)  # by chunk
     error: SourceError | None = None
+
+    def frames_in(self, chunk: int) -> int:
+        return min(CHUNK_FRAMES, self.footage.frame_count - chunk * CHUNK_FRAMES)
 
 
 class Summarizing:
     def __init__(
-        self, plan: SummaryPlan, writer: Writer, tasks: Tasks, actors: Actors, tally: Tally, reporter: Reporter
+        self, backend: Backend, agenda: Agenda, recipe: Recipe, model: ModelSpec, resources: Resources, timeout_s: float
     ):
-        self._plan, self._writer, self._tasks, self._actors = plan, writer, tasks, actors
-        self._tally, self._reporter = tally, reporter
-        self._order = SummaryOrder(folder=writer.folder, selection=plan.selection)
-        self._waiting: deque[SourceRow] = deque()
-        self._open: dict[str, _Open] = {}
-        self._unpredicted: deque[Chunk] = deque()
-        self._predicted: deque[tuple[Chunk, list[bytes]]] = deque()
-        self._predicting = 0
-        self._last_batch_s = time.monotonic()
-        self._submit("warm_up", (), lambda _: None)
+        self._agenda, self._recipe, self._writer = agenda, recipe, agenda.writer
+        self._model, self._has_result = model, False
+        watch = self._writer.stopwatch
+        self._actors = ActorPool(backend, PREDICT, model, resources, timeout_s=timeout_s, say=agenda.reporter.say)
+        self._predictions = Lane(backend, self._actors, watch, timeout_s=timeout_s)
+        self._regions = Lane(backend, Tasks(backend, REGIONS), watch, timeout_s=timeout_s)
+        self._finishes = Lane(backend, Tasks(backend, FINISH), watch, timeout_s=timeout_s)
+        self._open_count = 0
+        self._warm_ups = Lane(backend, Tasks(backend, WARM_UP), watch, timeout_s=timeout_s)
+        self._warm_ups.add(Ticket(work=None, source_id="", on_end=lambda _: None))
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._waiting or self._open)
+        return self._agenda.has_summaries or self._open_count > 0
 
-    def add(self, row: SourceRow) -> None:
-        self._waiting.append(row)
-        self._tally.frames_total += row.frame_count
+    def feed(self, machines: Machines, *, window: int, sampling: int, to_come: int) -> None:
+        """`window` tasks may compute at once, of which ingest has `sampling`. It has `to_come` sources left."""
+        most_ahead = _CHUNKS_AHEAD * window + PREDICT.gpu_batch_frames
+        while self._agenda.has_summaries and self._predictions.waiting < most_ahead:
+            self._open(self._agenda.next_summary())
+        self._warm_ups.feed()
+        self._finishes.feed()
+        others = sampling + self._warm_ups.running + self._finishes.running
+        self._regions.feed(most_calls=max(window - others, 1), least_batches=2 * window)
+        self._actors.tend(machines, waiting=self._predictions.waiting + self._predictions.running, expected=to_come)
+        has_room = self._regions.waiting < most_ahead
+        self._predictions.feed(most_calls=most_ahead * has_room, may_wait=self._actors.on_gpu and to_come > 0)
 
-    def feed(self, *, window: int, more_to_come: bool) -> None:
-        while self._predicted and self._tasks.computing() < window:
-            self._start_chunk(*self._predicted.popleft())
-        # Maps wait in the driver, so the actors run only a little ahead.
-        while self._actors.has_room() and len(self._predicted) + self._predicting < 4 * window + BATCH_FRAMES:
-            if not (batch := self._next_batch(more_to_come)):
-                break
-            self._predict(batch)
-
-    def _next_batch(self, more_to_come: bool) -> list[Chunk]:
-        room = BATCH_FRAMES if self._actors.on_gpu else CHUNK_FRAMES
-        batch: list[Chunk] = []
-        while self._unpredicted or self._waiting:
-            if not self._unpredicted:
-                self._open_source(self._waiting.popleft())
-            if self._unpredicted[0].frame_count > room:
-                return batch
-            batch.append(self._unpredicted.popleft())
-            room -= batch[-1].frame_count
-        if room and self._actors.on_gpu and more_to_come and time.monotonic() - self._last_batch_s < _BATCH_WAIT_S:
-            self._unpredicted.extend(batch)
-            return []
-        return batch
-
-    def _open_source(self, row: SourceRow) -> None:
-        self._open[row.source_id] = _Open(row, chunk_count(row.frame_count))
-        self._unpredicted.extend(chunks_of(row))
-
-    def _predict(self, batch: list[Chunk]) -> None:
-        def done(outcome: Outcome | None) -> None:
-            self._predicting -= len(batch)
-            if outcome is None:
-                self._unpredicted.extendleft(reversed(batch))
-                return
-            self._writer.stopwatch.add(outcome.seconds)
-            for chunk, maps in zip(batch, outcome.value, strict=True):
-                if isinstance(maps, SourceError):
-                    self._end_chunk(chunk, maps)
-                else:
-                    self._predicted.append((chunk, maps))
-
-        self._predicting, self._last_batch_s = self._predicting + len(batch), time.monotonic()
-        self._actors.predict(batch, done)
-
-    def _submit(self, function: str, arguments: tuple[Any, ...], on_end: Callable[[Any], None]) -> None:
-        """`on_end` gets the stage's value, or a SourceError."""
-
-        def done(outcome: Outcome) -> None:
-            self._writer.stopwatch.add(outcome.seconds)
-            on_end(outcome.value)
-
-        task = Task(
-            stage=f"summarize.{function}",
-            arguments=(self._order, *arguments),
-            cpus=COMPUTE_CPUS,
-            timeout_s=self._plan.timeout_s,
-            on_result=done,
-            on_failure=on_end,
+    def _open(self, row: SourceRow) -> None:
+        source_id = row.source_id
+        parts, basis = StoredParts(self._writer.folder, source_id, lifecycle.drafted_tables(row)), row.basis
+        footage = Footage(
+            parts=parts, frame_count=basis.frame_count, is_photo=basis.kind == "photo", selection=self._recipe.selection
         )
-        self._tasks.submit(task)
+        opened = _Open(source_id, footage, chunk_count(basis.frame_count))
+        self._open_count += 1
+        for chunk in range(opened.chunks_left):
+            on_end = partial(self._predicted, opened, chunk)
+            self._predictions.add(
+                Ticket(
+                    work=Chunk(parts, chunk), source_id=source_id, frame_count=opened.frames_in(chunk), on_end=on_end
+                )
+            )
 
-    def _start_chunk(self, chunk: Chunk, maps: list[bytes]) -> None:
-        source = self._open[chunk.source_id]
-        if source.error:
-            self._end_chunk(chunk, source.error)
+    def _predicted(self, opened: _Open, chunk: int, maps: list[bytes] | SourceError) -> None:
+        if isinstance(maps, SourceError):
+            self._end_chunk(opened, chunk, maps)
+        elif opened.error:
+            self._end_chunk(opened, chunk, opened.error)
         else:
-            self._submit("summarize_chunk", (source.row, chunk, maps), lambda result: self._end_chunk(chunk, result))
+            work, on_end = RegionWork(opened.footage, chunk, maps), partial(self._end_chunk, opened, chunk)
+            self._regions.add(Ticket(work=work, source_id=opened.source_id, frame_count=len(maps), on_end=on_end))
 
-    def _end_chunk(self, chunk: Chunk, result: list[Any] | SourceError | None) -> None:
-        source = self._open[chunk.source_id]
-        source.chunks_left -= 1
-        self._tally.frames_done += chunk.frame_count
-        if isinstance(result, SourceError):
-            source.error = source.error or result
-        elif result is not None:
-            source.looks[chunk.number] = result
-        if source.chunks_left:
+    def _end_chunk(self, opened: _Open, chunk: int, looks: list[FrameLook] | SourceError) -> None:
+        opened.chunks_left -= 1
+        self._agenda.tally.frames_done += opened.frames_in(chunk)
+        if isinstance(looks, SourceError):
+            opened.error = opened.error or looks
+        else:
+            opened.looks[chunk] = looks
+        if opened.chunks_left:  # even after an error, so that nothing is written once the source has ended
             return
-        if source.error or result is None:
-            self._close(source.row, source.error)
+        if opened.error or opened.footage.is_one_chunk:
+            self._close(opened, opened.error)
         else:
-            looks = [look for number in sorted(source.looks) for look in source.looks[number]]
-            self._submit("finish_source", (source.row, looks), lambda error: self._close(source.row, error))
+            work = FinishWork(
+                opened.footage, [look for number in sorted(opened.looks) for look in opened.looks[number]]
+            )
+            self._finishes.add(Ticket(work=work, source_id=opened.source_id, on_end=partial(self._close, opened)))
 
-    def _close(self, row: SourceRow, error: SourceError | None) -> None:
-        del self._open[row.source_id]
+    def _close(self, opened: _Open, error: SourceError | None) -> None:
+        self._open_count -= 1
+        row = self._writer.catalog[opened.source_id]
         if error:
-            delete_parts(self._writer.folder, row.source_id, RESULT_TABLES, frame_count=row.frame_count)
-            self._writer.catalog.put(replace(row, status="failed", reason=str(error), stage="summarize"))
-            self._reporter.say(f"failed: {row.source}: {error}")
-        else:
-            self._writer.catalog.put(replace(row, status="summarized"))
-            if self._plan.discard_frames:
-                self._writer.discard_frames(row.source_id)
-        self._tally.outcomes["failed" if error else "summarized"] += 1
+            self._agenda.put_setback(lifecycle.not_summarized(row, error), error)
+            return
+        if not self._has_result:  # only now, so that settings that never work don't become the dataset's
+            self._has_result = True
+            remember(self._writer, self._recipe, self._model)
+        self._agenda.put(lifecycle.summarized(row, self._recipe))
+        self._agenda.tally.ended += 1

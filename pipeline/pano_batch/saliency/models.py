@@ -31,6 +31,14 @@ class ModelChoice:
     backbone: str | None = None  # REPOSITORY@REVISION, if part of the network comes from the hub
 
 
+def fingerprint_of(weights: bytes) -> str:
+    return hashlib.sha256(weights).hexdigest()[:16]
+
+
+def is_built_in(name: str) -> bool:
+    return name in SHIPPED or parse_classical(name) is not None
+
+
 def choose_model(name: str | Path) -> ModelChoice:
     name = str(name)
     if classical := parse_classical(name):
@@ -41,8 +49,8 @@ def choose_model(name: str | Path) -> ModelChoice:
         raise UsageError(f"--model {name!r} is neither a file nor one of {names}")
     if not (architecture := read_header(path).get("architecture")):
         raise UsageError(f"{path} is a checkpoint, not a model: let the training finish")
-    fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-    return ModelChoice(name, fingerprint, path, backbone=DINO_BACKBONE if architecture == "dinov2" else None)
+    backbone = DINO_BACKBONE if architecture == "dinov2" else None
+    return ModelChoice(name, fingerprint_of(path.read_bytes()), path, backbone)
 
 
 def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyModel:

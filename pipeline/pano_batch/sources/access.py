@@ -19,10 +19,11 @@ class Access:
     options: dict[str, Any] = field(default_factory=dict)  # for YoutubeDL
     cookies: str | None = None  # the file's text: workers may not see the file, and yt-dlp would rewrite it
 
-    @property
-    def secrets(self) -> list[str]:
+    def secrets_of(self, url: str) -> list[str]:
+        """What no message about this URL may show."""
         found = [self.options.get(name) for name in _SECRET_OPTIONS]
-        found += [urlsplit(self.options.get("proxy") or "").password, *self.options.get("http_headers", {}).values()]
+        found += [urlsplit(one).password for one in (url, self.options.get("proxy") or "")]
+        found += self.options.get("http_headers", {}).values()
         found += [line.rpartition("\t")[2] for line in (self.cookies or "").splitlines() if line.count("\t") >= 6]
         return [secret for secret in found if secret]
 

@@ -1,6 +1,7 @@
 """Downloading one source with yt-dlp."""
 
 import datetime
+import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 
 import yt_dlp
 
+from pano_batch.errors import disk_fault
 from pano_batch.limits import Limits
 from pano_batch.media.layout import Tags
 from pano_batch.media.tags import note_tags
@@ -88,8 +90,7 @@ def download(
     options |= {"format": "bv*/b/all", "check_formats": False, "postprocessors": []}
     try:
         if access.cookies:
-            options["cookiefile"] = scratch / "cookies.txt"
-            (scratch / "cookies.txt").write_text(access.cookies, encoding="utf-8")
+            options["cookiefile"] = io.StringIO(access.cookies)  # never on disk, where a kill would leave them
         with yt_dlp.YoutubeDL(options) as client:
             videos = list(_videos(client.extract_info(source.location, download=False)))
             if source.page_item:
@@ -110,7 +111,9 @@ def download(
             limits.check_download(offer.get("filesize") or 0)
             client.dl(str(path), {"id": info["id"], "title": "", "is_live": False, **offer})
     except (yt_dlp.utils.YoutubeDLError, OSError, HTTPException) as error:
-        raise classify(redact(str(error), [*access.secrets, urlsplit(source.location).password or ""])) from None
+        if fault := disk_fault(error):
+            raise fault from None
+        raise classify(redact(str(error), access.secrets_of(source.location))) from None
     if not path.exists() or not path.stat().st_size:
         raise classify("the downloaded file is empty")
     return path, note_tags(offer.get("format_note") or "")

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from pano_batch.errors import SourceError, StorageError
+from pano_batch.errors import SourceError
 
 Trouble = Literal["throttled", "blocked", "passing", "environment", "later", "access", "permanent"]
 
@@ -37,11 +37,9 @@ class DownloadError(SourceError):
         self.status = "failed" if trouble in ("access", "permanent") else "pending"
 
 
-def classify(message: str) -> DownloadError | StorageError:
+def classify(message: str) -> DownloadError:
     """Takes a message that is already redacted."""
     message = re.sub(r"^(ERROR: *)*(\[[\w:]+\] *([^\s:]+: )?)?", "", " ".join(message.split()))
-    if re.search(r"No space left|quota exceeded|unable to (write data|open for writing)", message, re.IGNORECASE):
-        return StorageError(f"can't write a download to the scratch folder: {message}; free some space or set TMPDIR")
     words = re.sub(r"\S+://\S+", "", message)  # a URL's own words mean nothing
     shown = re.split(r" \(caused by |; please report this| Use --cookies| See +https", message)[0].rstrip(". ")[:300]
     for trouble, pattern, remedy in _MEANINGS:

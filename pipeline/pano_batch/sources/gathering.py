@@ -9,7 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from pano_batch.errors import UsageError
+from pyarrow import fs
+
+from pano_batch.errors import ForbiddenError, UsageError
 from pano_batch.redaction import redact
 from pano_batch.settings import Hints
 from pano_batch.sources.identity import (
@@ -23,7 +25,7 @@ from pano_batch.sources.identity import (
 )
 from pano_batch.sources.lists import LIST_SUFFIXES, Entry, read_list
 from pano_batch.store.folder import OBJECT_STORES, Folder
-from pano_batch.store.manifest import MANIFEST
+from pano_batch.store.layout import MANIFEST
 
 _LARGEST_LIST_BYTES = 2 << 30
 _PROXY_CLIP = re.compile(r"(?i)LRV_\d{8}_.*")  # Insta360's small copies have the real suffix
@@ -54,7 +56,12 @@ def _object_source(uri: str, entry: Any, hints: Hints) -> Source:
 
 def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
     bucket, key = split_object(uri)
-    entry = bucket.info(key)
+    try:
+        entry = bucket.info(key)
+    except ForbiddenError:
+        if _suffix(uri) not in MEDIA_SUFFIXES:
+            raise
+        entry = fs.FileInfo(bucket.path(key))  # it will fail on its own, and the others go on
     if entry.is_file or _suffix(uri) in MEDIA_SUFFIXES:
         yield _object_source(uri, entry, hints)
         return

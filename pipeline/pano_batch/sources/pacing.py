@@ -74,8 +74,10 @@ class Pacer:
             or (trouble == "throttled" and site.paused_for_s > patience_s)
         ):
             site.closed_because = reason
-        if trouble not in ("throttled", "passing") or site.closed_because:
-            return False
+        return trouble in ("throttled", "passing") and not site.closed_because and self.try_again(source, now_s)
+
+    def try_again(self, source: Source, now_s: float) -> bool:
+        """Queues the source for another try, if it has one left."""
         self._tries[source.source_id] += 1
         tries = self._tries[source.source_id]
         if tries < _TRIES:

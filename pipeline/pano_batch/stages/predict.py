@@ -1,40 +1,68 @@
 """Saliency maps for chunks of frames, perhaps of several sources."""
 
+import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from pano_batch.errors import SourceError
 from pano_batch.pictures import decode_coverage, decode_picture, encode_map
-from pano_batch.saliency.models import SaliencyModel, predict_covered
-from pano_batch.stages.messages import Chunk, Outcome
+from pano_batch.saliency.model_facts import BATCH_FRAMES
+from pano_batch.saliency.models import ModelChoice, SaliencyModel, load_model, predict_covered
+from pano_batch.scratch import scratch_folder
+from pano_batch.stages.stage import Device, ModelStage
 from pano_batch.stopwatch import Stopwatch
-from pano_batch.store.folder import Folder
-from pano_batch.store.parts import read_part
+from pano_batch.store.layout import CHUNK_FRAMES
+from pano_batch.store.parts import Parts
 
 
-def predict_chunks(
-    model: SaliencyModel,
-    folder: Folder,
-    chunks: Sequence[Chunk],
-    turn: AbstractContextManager[Any] = nullcontext(),  # noqa: B008
-) -> Outcome:
-    """Gives each chunk's PNG maps, or the error that it met. Threads read ahead, and take a `turn` at the model."""
-    watch, rows = Stopwatch(), []
-    results: list[list[bytes] | SourceError] = []
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """One file's worth of a source's frames."""
+
+    parts: Parts
+    number: int
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    choice: ModelChoice
+    weights: bytes | None = field(default=None, repr=False)  # its file, which only the driver may be able to see
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: SaliencyModel
+    turn: threading.Lock = field(default_factory=threading.Lock)  # threads read ahead while one has the model
+
+
+def load_predictor(spec: ModelSpec, device: Device) -> Predictor:
+    if spec.weights is None:
+        return Predictor(load_model(spec.choice, device=device))
+    with scratch_folder() as scratch:
+        (path := scratch / "model.safetensors").write_bytes(spec.weights)
+        return Predictor(load_model(replace(spec.choice, path=path), device=device))
+
+
+def predict_chunks(predictor: Predictor, chunks: Sequence[Chunk], watch: Stopwatch) -> list[list[bytes]]:
+    """Gives each chunk's maps, as PNG."""
     with watch("read"):
-        for chunk in chunks:
-            try:
-                rows += read_part(
-                    folder, "frames", chunk.source_id, chunk=chunk.number, columns=["preview", "coverage"]
-                )
-                results.append([])
-            except SourceError as error:
-                results.append(error)
-        previews = [decode_picture(row["preview"]) for row in rows]
-    with turn, watch("saliency"):
-        maps = iter(predict_covered(model, previews, [decode_coverage(row["coverage"]) for row in rows]))
-    for chunk, result in zip(chunks, results, strict=True):
-        if isinstance(result, list):
-            result.extend(encode_map(next(maps)) for _ in range(chunk.frame_count))
-    return Outcome(value=results, seconds=watch.seconds)
+        read = [chunk.parts.read("frames", chunk=chunk.number, columns=["preview", "coverage"]) for chunk in chunks]
+        previews = [decode_picture(row["preview"]) for rows in read for row in rows]
+        coverages = [decode_coverage(row["coverage"]) for rows in read for row in rows]
+    with predictor.turn, watch("saliency"):
+        maps = iter(predict_covered(predictor.model, previews, coverages))
+    return [[encode_map(next(maps)) for _ in rows] for rows in read]
+
+
+def _is_network(spec: ModelSpec) -> bool:
+    return spec.choice.path is not None
+
+
+PREDICT: ModelStage[ModelSpec, Predictor, Chunk, list[bytes]] = ModelStage(
+    name="saliency",
+    load=load_predictor,
+    function=predict_chunks,
+    uses_gpu=_is_network,
+    cores_an_actor=4,  # the default model is under a quarter of the work on a frame
+    batch_frames=CHUNK_FRAMES,
+    gpu_batch_frames=BATCH_FRAMES,
+)

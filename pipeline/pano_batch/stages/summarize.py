@@ -1,18 +1,16 @@
 """From frames and their saliency maps to regions, crops and highlights."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import groupby
-from typing import Any
+from dataclasses import asdict, dataclass
 
-from pano_batch.pictures import decode_coverage, decode_map, decode_picture, encode_jpeg, resize
-from pano_batch.regions.find import find_regions, load_kernels
+from pano_batch.pictures import decode_coverage, decode_map, encode_jpeg, resize
+from pano_batch.settings import Selection
 from pano_batch.sphere.views import Region, crop
-from pano_batch.stages.messages import Chunk, Outcome, SummaryOrder
+from pano_batch.stages.stage import Stage
 from pano_batch.stopwatch import Stopwatch
-from pano_batch.store.catalog import SourceRow
-from pano_batch.store.parts import CHUNK_FRAMES, read_part, write_part
-from pano_batch.store.schemas import image
+from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
+from pano_batch.store.parts import Parts, Row, unpack
 from pano_batch.summary.highlights import choose_highlights, photo_highlights
 from pano_batch.summary.looks import FrameLook, look_at
 
@@ -20,87 +18,109 @@ _THUMBNAIL_WIDTH_PX = 480
 _THUMBNAIL_QUALITY = 75
 
 
-def _write_crops(
-    order: SummaryOrder, source_id: str, chunk: int, wanted: dict[int, dict[int, Region]], watch: Stopwatch
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Footage:
+    """A source that is being summarized."""
+
+    parts: Parts
+    frame_count: int
+    is_photo: bool
+    selection: Selection
+
+    @property
+    def is_one_chunk(self) -> bool:
+        return self.frame_count <= CHUNK_FRAMES
+
+
+@dataclass(frozen=True)
+class RegionWork:
+    footage: Footage
+    chunk: int
+    maps: Sequence[bytes]
+
+
+@dataclass(frozen=True)
+class FinishWork:
+    footage: Footage
+    looks: Sequence[FrameLook]  # of all its frames, in order
+
+
+def _write_crops(footage: Footage, chunk: int, wanted: dict[int, dict[int, Region]], watch: Stopwatch) -> None:
     """`wanted` has the regions by frame index, then by rank."""
     with watch("read"):
-        frames = read_part(order.folder, "frames", source_id, chunk=chunk, columns=["image"])
-    rows: list[dict[str, Any]] = []
+        frames = footage.parts.read("frames", chunk=chunk, columns=["image"]) if wanted else []
+    rows: list[Row] = []
     with watch("crops"):
         for index, regions in wanted.items():
-            frame = decode_picture(frames[index % CHUNK_FRAMES]["image"])
+            frame = unpack(frames[index % CHUNK_FRAMES]["image"])
             for rank, region in regions.items():
-                jpeg = encode_jpeg(crop(frame, region, longer_side_px=order.selection.crop_size_px))
-                rows.append({"frame_index": index, "rank": rank, "image": image(jpeg)})
+                picture = crop(frame, region, longer_side_px=footage.selection.crop_size_px)
+                rows.append({"frame_index": index, "rank": rank, "image": footage.parts.pack(picture)})
     with watch("write"):
-        write_part(order.folder, "crops", source_id, rows, chunk=chunk)
+        footage.parts.write("crops", rows, chunk=chunk)
 
 
-def warm_up(order: SummaryOrder) -> Outcome:
-    """For a worker to do while the first frames and the model are on their way."""
-    watch = Stopwatch()
+def warm_up(_: None, watch: Stopwatch) -> None:
     with watch("start"):
+        from pano_batch.regions.find import load_kernels
+
         load_kernels()
-    return Outcome(value=None, seconds=watch.seconds)
 
 
-def summarize_chunk(order: SummaryOrder, row: SourceRow, chunk: Chunk, maps: Sequence[bytes]) -> Outcome:
-    """Writes the chunk's `saliency` and `crops`, and gives its frames' looks; or None if that finished the source."""
-    watch, settings = Stopwatch(), order.selection
-    with watch("start"):
-        load_kernels()
+def find_chunk_regions(work: RegionWork, watch: Stopwatch) -> list[FrameLook]:
+    """Writes the chunk's `saliency` and `crops`. A source of one chunk is finished here too, which saves a task."""
+    warm_up(None, watch)
+    from pano_batch.regions.find import find_regions
+
+    footage, settings = work.footage, work.footage.selection
     searched = "image" if settings.method == "paper" else "preview"
     with watch("read"):
-        columns = ["frame_index", "time_s", searched, "coverage"]
-        frames = read_part(order.folder, "frames", chunk.source_id, chunk=chunk.number, columns=columns)
+        frames = footage.parts.read("frames", chunk=work.chunk, columns=["frame_index", "time_s", searched, "coverage"])
     looks, saliency = [], []
-    for frame, png in zip(frames, maps, strict=True):
+    for frame, png in zip(frames, work.maps, strict=True):
+        place = {"frame_index": frame["frame_index"], "time_s": frame["time_s"]}
         with watch("regions"):
-            picture, covered = decode_picture(frame[searched]), decode_coverage(frame["coverage"])
+            picture, covered = unpack(frame[searched]), decode_coverage(frame["coverage"])
             regions = find_regions(picture, decode_map(png), settings, covered=covered)
         with watch("highlights"):
             small = resize(picture, width=_THUMBNAIL_WIDTH_PX)
-            looks.append(look_at(small, regions, covered, frame_index=frame["frame_index"], time_s=frame["time_s"]))
-            thumbnail = encode_jpeg(small, quality=_THUMBNAIL_QUALITY)
-        saliency.append(
-            {
-                "frame_index": frame["frame_index"],
-                "time_s": frame["time_s"],
-                "image": image(png),
-                "thumbnail": image(thumbnail),
-            }
-        )
+            looks.append(look_at(small, regions, covered, **place))
+            saliency.append(place | {"image": png, "thumbnail": encode_jpeg(small, quality=_THUMBNAIL_QUALITY)})
     with watch("write"):
-        write_part(order.folder, "saliency", chunk.source_id, saliency, chunk=chunk.number)
+        footage.parts.write("saliency", saliency, chunk=work.chunk)
     if settings.crops == "all":
-        wanted = {look.frame_index: dict(enumerate(look.regions)) for look in looks}
-        _write_crops(order, chunk.source_id, chunk.number, wanted, watch)
-    if chunk.frame_count < row.frame_count:
-        return Outcome(value=looks, seconds=watch.seconds)
-    watch.add(finish_source(order, row, looks).seconds)
-    return Outcome(value=None, seconds=watch.seconds)
+        _write_crops(footage, work.chunk, {look.frame_index: dict(enumerate(look.regions)) for look in looks}, watch)
+    if footage.is_one_chunk:
+        finish_source(FinishWork(footage, looks), watch)
+    return looks
 
 
-def finish_source(order: SummaryOrder, row: SourceRow, looks: Sequence[FrameLook]) -> Outcome:
-    """Writes `rois` and `summaries` from the looks of all frames, in order."""
-    watch, settings = Stopwatch(), order.selection
+def finish_source(work: FinishWork, watch: Stopwatch) -> None:
+    """Writes `rois` and `summaries`."""
+    footage, looks, settings = work.footage, work.looks, work.footage.selection
     with watch("highlights"):
-        highlights = (photo_highlights if row.kind == "photo" else choose_highlights)(looks, count=settings.highlights)
+        highlights = (photo_highlights if footage.is_photo else choose_highlights)(looks, count=settings.highlights)
     if settings.crops == "highlights":
-        in_order = sorted(highlights, key=lambda one: (one.frame_index, one.rank))
-        for chunk, group in groupby(in_order, lambda one: one.frame_index // CHUNK_FRAMES):
-            wanted: dict[int, dict[int, Region]] = {}
-            for one in group:
-                wanted.setdefault(one.frame_index, {})[one.rank] = looks[one.frame_index].regions[one.rank]
-            _write_crops(order, row.source_id, chunk, wanted, watch)
+        # Every chunk gets a file, even an empty one, so that a row alone says which files its source has.
+        for chunk in range(chunk_count(footage.frame_count)):
+            wanted: dict[int, dict[int, Region]] = defaultdict(dict)
+            for index, rank in sorted((one.frame_index, one.rank) for one in highlights):
+                if index // CHUNK_FRAMES == chunk:
+                    wanted[index][rank] = looks[index].regions[rank]
+            _write_crops(footage, chunk, wanted, watch)
     with watch("write"):
         rois = [
             {"frame_index": look.frame_index, "time_s": look.time_s, "rank": rank, **asdict(region)}
             for look in looks
             for rank, region in enumerate(look.regions)
         ]
-        write_part(order.folder, "rois", row.source_id, rois)
-        summaries = [{"position": position, **asdict(one)} for position, one in enumerate(highlights)]
-        write_part(order.folder, "summaries", row.source_id, summaries)
-    return Outcome(value=None, seconds=watch.seconds)
+        footage.parts.write("rois", rois)
+        footage.parts.write("summaries", [{"position": at, **asdict(one)} for at, one in enumerate(highlights)])
+
+
+# For a worker to do while the first frames and the model are on their way.
+WARM_UP: Stage[None, None] = Stage(name="start", function=warm_up)
+REGIONS: Stage[RegionWork, list[FrameLook]] = Stage(
+    name="regions", function=find_chunk_regions, batch_frames=CHUNK_FRAMES
+)
+FINISH: Stage[FinishWork, None] = Stage(name="highlights", function=finish_source)

@@ -1,92 +1,134 @@
 """The `sources` table. A source's row is its commit: it changes only after the source's files are in place."""
 
-import datetime
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
-from pano_batch.errors import SourceError, Status, StorageError
+from pano_batch.errors import StorageError
 from pano_batch.store.folder import Folder
-from pano_batch.store.parts import read_file
-from pano_batch.store.schemas import SCHEMAS, to_parquet
+from pano_batch.store.layout import EMPTY_PART, SOURCES_BACKUP, is_ours, is_stray
+from pano_batch.store.manifest import Manifest
+from pano_batch.store.migration import add_columns_of_format_2
+from pano_batch.store.rows import FIELDS, JSON_FIELDS, SourceRow, from_json, to_cell
+from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
 
 # Few enough that a commit costs the same in a dataset of any size; enough that 100,000 sources are read in a moment.
 _ROWS_A_FILE = 500
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SourceRow:
-    """`schemas.py` describes the fields."""
-
-    source_id: str
-    source: str
-    status: Status = "pending"
-    reason: str | None = None
-    stage: str | None = None
-    kind: str | None = None
-    projection: str | None = None
-    stereo: str | None = None
-    layout_decided_by: str | None = None
-    width_px: int | None = None
-    height_px: int | None = None
-    duration_s: float | None = None
-    clip_start_s: float | None = None
-    clip_end_s: float | None = None
-    title: str | None = None
-    channel: str | None = None
-    license: str | None = None
-    upload_date: datetime.date | None = None
-    frame_count: int = 0
-    frames_discarded: bool = False
-    file_version: str | None = None
+@dataclass
+class _File:
+    rows: dict[str, SourceRow] = field(default_factory=dict)
+    stamp: tuple[int, int] = (0, 0)  # its time of change in ns, and its size, when it was read
+    needs_rewriting: bool = False  # it is of format 1, or only its backup is whole
 
 
-_FIELDS = [field.name for field in fields(SourceRow)]
+def _base_name(number: int) -> str:
+    return f"part-{number:05d}.parquet"
+
+
+def _stamp(entry: Any) -> tuple[int, int]:
+    return entry.mtime_ns or 0, entry.size or 0
+
+
+def _numbered(entries: list[Any]) -> dict[int, Any]:
+    ours = [entry for entry in entries if is_ours(entry.base_name) and entry.base_name != EMPTY_PART]
+    return {int(entry.base_name.removesuffix(".parquet").rpartition("-")[2]): entry for entry in ours}
+
+
+def _values(column: Any) -> list[Any]:
+    """Most columns have few distinct values. Sharing them saves more memory than all the rest takes."""
+    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    distinct = encoded.dictionary.to_pylist()
+    return [distinct[index] for index in encoded.indices.to_pylist()]
 
 
 class Catalog:
-    """The table in memory. Each row keeps to one file, so it stands exactly once whenever a process is killed."""
+    """The table in memory. Each row keeps to one file, so it stands exactly once whenever a process is killed.
 
-    def __init__(self, folder: Folder):
-        self._folder = folder
-        self._files: dict[int, dict[str, SourceRow]] = {}
-        self._file_of: dict[str, int] = {}
+    Each file is written twice, its backup first: damage to one would otherwise cost 500 sources.
+    """
+
+    def __init__(self, folder: Folder, manifest: Manifest):
+        self._folder, self._manifest = folder, manifest
         self._changed: set[int] = set()
-        for entry in folder.entries("sources"):
-            if entry.base_name.startswith("part-") and entry.extension == "parquet":
-                number = int(entry.base_name[len("part-") : -len(".parquet")])
-                try:
-                    rows = read_file(folder, self._name(number)).to_pylist()
-                except SourceError:
-                    raise StorageError(f"{folder}/{self._name(number)} can't be read") from None
-                self._files[number] = {row["source_id"]: SourceRow(**row) for row in rows}
-                self._file_of |= dict.fromkeys(self._files[number], number)
+        entries = folder.entries("sources")
+        self.strays = [f"sources/{entry.base_name}" for entry in entries if is_stray(entry.base_name)]
+        stamps = {number: _stamp(entry) for number, entry in _numbered(entries).items()}
+        backups = {number: _stamp(entry) for number, entry in _numbered(folder.entries(SOURCES_BACKUP)).items()}
+        self._files = {number: self._read(number, stamp) for number, stamp in sorted((backups | stamps).items())}
+        for number in self._files.keys() - backups.keys():
+            self._files[number].needs_rewriting = True
+        self._file_of = {source_id: number for number, file in self._files.items() for source_id in file.rows}
         self._last = max(self._files, default=0)
 
-    @staticmethod
-    def _name(number: int) -> str:
-        return f"sources/part-{number:05d}.parquet"
+    def _read(self, number: int, stamp: tuple[int, int]) -> _File:
+        for place in ("sources", SOURCES_BACKUP):
+            with suppress(FileNotFoundError, ValueError):
+                table = self._folder.parse(f"{place}/{_base_name(number)}", from_parquet)
+                break
+        else:
+            raise StorageError(f"{self._folder}/sources/{_base_name(number)} is damaged: restore it from a copy")
+        columns = {name: _values(table[name]) for name in table.column_names}
+        if is_format_1 := "summarized_with" not in columns:
+            add_columns_of_format_2(columns, self._manifest)
+        else:
+            columns |= {name: [text and from_json(name, text) for text in columns[name]] for name in JSON_FIELDS}
+        rows = dict(zip(columns["source_id"], map(SourceRow, *(columns[name] for name in FIELDS)), strict=True))
+        return _File(rows, stamp, needs_rewriting=is_format_1 or place == SOURCES_BACKUP)
 
     def __iter__(self) -> Iterator[SourceRow]:
-        return (row for rows in self._files.values() for row in rows.values())
+        return (row for file in self._files.values() for row in file.rows.values())
+
+    def __getitem__(self, source_id: str) -> SourceRow:
+        return self._files[self._file_of[source_id]].rows[source_id]
 
     def get(self, source_id: str) -> SourceRow | None:
-        return self._files[self._file_of[source_id]][source_id] if source_id in self._file_of else None
+        return self[source_id] if source_id in self._file_of else None
+
+    def latest(self, source_id: str) -> SourceRow:
+        """For readers: the row as it is stored now, though another command may be writing."""
+        number = self._file_of[source_id]
+        stamp = _stamp(self._folder.info(f"sources/{_base_name(number)}"))
+        if stamp[1] and stamp != self._files[number].stamp:
+            file = self._read(number, stamp)
+            self._files[number] = _File(self._files[number].rows | file.rows, stamp)
+        return self[source_id]
+
+    def committed_ns(self, source_id: str) -> int:
+        """The store's time of the row's last commit before this was opened. The source's files are all older."""
+        return self._files[self._file_of[source_id]].stamp[0]
 
     def put(self, row: SourceRow) -> None:
         if row.source_id not in self._file_of:
-            self._last += len(self._files.get(self._last, ())) >= _ROWS_A_FILE
+            self._last += len(self._files.get(self._last, _File()).rows) >= _ROWS_A_FILE
             self._file_of[row.source_id] = self._last
         number = self._file_of[row.source_id]
-        self._files.setdefault(number, {})[row.source_id] = row
+        self._files.setdefault(number, _File()).rows[row.source_id] = row
         self._changed.add(number)
 
     def remove(self, source_id: str) -> None:
         number = self._file_of.pop(source_id)
-        del self._files[number][source_id]
+        del self._files[number].rows[source_id]
         self._changed.add(number)
+
+    def renew(self) -> None:
+        """Makes the next commit rewrite the files that are damaged or of format 1."""
+        self._changed.update(number for number, file in self._files.items() if file.needs_rewriting)
 
     def commit(self) -> None:
         for number in sorted(self._changed):
-            rows = [{name: getattr(row, name) for name in _FIELDS} for row in self._files[number].values()]
-            self._folder.write(self._name(number), to_parquet(rows, SCHEMAS["sources"]))
+            rows = self._files[number].rows.values()
+            data = to_parquet({name: _cells(name, rows) for name in FIELDS}, SCHEMAS["sources"])
+            for place in (SOURCES_BACKUP, "sources"):
+                self._folder.write(f"{place}/{_base_name(number)}", data)
             self._changed.remove(number)
+
+
+def _cells(name: str, rows: Iterable[SourceRow]) -> list[object]:
+    values = [getattr(row, name) for row in rows]
+    if name not in JSON_FIELDS:
+        return values
+    cells = {key: to_cell(name, value) for key, value in {id(value): value for value in values}.items()}  # each once
+    return [cells[id(value)] for value in values]

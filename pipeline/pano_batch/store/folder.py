@@ -1,25 +1,37 @@
 """A folder on local disk or in an object store, whose files appear whole or not at all."""
 
 import os
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
 
-from pano_batch.errors import StorageError, UsageError, first_line
+from pano_batch.errors import ForbiddenError, StorageError, UsageError, first_line
+from pano_batch.interrupts import uninterrupted
 from pano_batch.redaction import redact
 
 OBJECT_STORES = ("s3://", "gs://")
-_STAGING = "_staging"  # Parquet readers pass over names that start with an underscore
+# For work in progress. It bears our name, so nothing in it is the user's; Parquet readers pass over an underscore.
+WORKSHOP = "_pano-batch"
+STAGING = f"{WORKSHOP}/staging"
+REQUESTS_AT_ONCE = 16  # to an object store, where each mostly waits
+_GCS_PATIENCE_S = 10  # its own is 15 minutes, deaf to Ctrl-C
+_READ_PAUSES_S = (0.02, 0.1)
+_S3_DENIED = "ACCESS_DENIED"  # pyarrow gives S3's error code only within its message
+
+Parsed = TypeVar("Parsed")
 
 
 @lru_cache(maxsize=16)
 def _connect(uri: str) -> tuple[Any, str]:
+    if uri.startswith("gs://") and "retry_limit_seconds=" not in uri:
+        uri += f"{'&' if '?' in uri else '?'}retry_limit_seconds={_GCS_PATIENCE_S}"
     return fs.FileSystem.from_uri(uri)  # type: ignore[no-any-return]
 
 
@@ -48,7 +60,9 @@ class Folder:
         except (OSError, pa.ArrowInvalid) as error:
             if may_be_missing and isinstance(error, FileNotFoundError):
                 raise
-            raise StorageError(f"can't use {self}: {redact(first_line(error))}") from error
+            is_denied = isinstance(error, PermissionError) or _S3_DENIED in str(error)
+            kind = ForbiddenError if is_denied else StorageError
+            raise kind(f"can't use {self}: {redact(first_line(error))}") from error
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}".rstrip("/")
@@ -67,13 +81,29 @@ class Folder:
             )
         return sorted(found, key=lambda entry: entry.path)
 
+    def files(self, name: str) -> list[str]:
+        """The names of all files below a subfolder, as the other methods take them."""
+        return [entry.path[len(self.root) + 1 :] for entry in self.entries(name, recursive=True) if entry.is_file]
+
     def read(self, name: str) -> bytes:
-        with self.reaching(may_be_missing=True), self.system.open_input_file(self.path(name)) as file:
-            return bytes(file.read())
+        # A stream keeps to one generation of an object on GCS, and a file doesn't.
+        with self.reaching(may_be_missing=True), self.system.open_input_stream(self.path(name), None) as stream:
+            return bytes(stream.read())
+
+    def parse(self, name: str, parser: Callable[[bytes], Parsed]) -> Parsed:
+        """Reads a file that may be replaced meanwhile. The parser raises ValueError for contents that aren't whole.
+
+        On S3 a read asks for the size, then for that many bytes. So it may get the start of a newer, longer object.
+        """
+        for pause_s in () if self.is_local else _READ_PAUSES_S:
+            with suppress(ValueError):
+                return parser(self.read(name))
+            time.sleep(pause_s)
+        return parser(self.read(name))
 
     @contextmanager
     def _staged(self, name: str, *, durable: bool) -> Iterator[Any]:
-        staged, final = Path(self.path(_STAGING), uuid.uuid4().hex), Path(self.path(name))
+        staged, final = Path(self.path(STAGING), uuid.uuid4().hex), Path(self.path(name))
         for parent in (staged.parent, final.parent):
             parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -86,23 +116,37 @@ class Folder:
         finally:
             staged.unlink(missing_ok=True)
 
+    @contextmanager
+    def _uploaded(self, name: str) -> Iterator[Any]:
+        """An object appears when its stream is closed, or dropped: an interrupt would publish a part of it."""
+        with uninterrupted(), self.system.open_output_stream(self.path(name), compression=None) as stream:
+            yield stream
+
     def write(self, name: str, data: Any, *, durable: bool = True) -> None:
         """Takes bytes or a buffer. What can be made again needn't be `durable` through a power cut."""
-        with self.reaching():
+        data = memoryview(data)
+        with self.reaching(), self._staged(name, durable=durable) if self.is_local else self._uploaded(name) as file:
+            file.write(data)
+
+    def move(self, name: str, new_name: str) -> None:
+        """Replaces `new_name` in one step. Does nothing if `name` is gone, so that it can be repeated."""
+        with self.reaching(), suppress(FileNotFoundError):
             if self.is_local:
-                opened = self._staged(name, durable=durable)
-            else:  # an object appears only once it is complete
-                opened = self.system.open_output_stream(self.path(name), compression=None)
-            with opened as file:
-                file.write(data)
+                Path(self.path(new_name)).parent.mkdir(parents=True, exist_ok=True)
+            if self.exists(name):
+                self.system.move(self.path(name), self.path(new_name))
 
     def delete(self, name: str) -> None:
         with self.reaching(), suppress(FileNotFoundError):
             self.system.delete_file(self.path(name))
 
-    def clear_staging(self) -> None:
-        for entry in self.entries(_STAGING):
-            self.delete(f"{_STAGING}/{entry.base_name}")
-        if self.is_local:
+    def remove_if_empty(self, name: str) -> None:
+        if self.is_local:  # an object store has no real folders
             with suppress(OSError):
-                Path(self.path(_STAGING)).rmdir()
+                Path(self.path(name)).rmdir()
+
+    def clear_staging(self) -> None:
+        for name in self.files(STAGING):
+            self.delete(name)
+        for parent, _, _ in os.walk(self.path(WORKSHOP), topdown=False) if self.is_local else ():
+            self.remove_if_empty(os.path.relpath(parent, self.root))

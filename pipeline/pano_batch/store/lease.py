@@ -6,6 +6,7 @@ that start together, at least one sees the other.
 
 import json
 import os
+import re
 import socket
 import threading
 import uuid
@@ -20,6 +21,7 @@ from pano_batch.errors import PanoError, StorageError
 from pano_batch.store.folder import Folder
 
 _LEASES = "_leases"
+_LEASE_NAME = re.compile(r"[0-9a-f]{32}\.json")
 _RENEW_S, _EXPIRY_S = 10, 60
 
 
@@ -44,9 +46,12 @@ def _give_way(folder: Folder, own: str) -> None:
     for entry in folder.entries(_LEASES):
         name = f"{_LEASES}/{entry.base_name}"
         with suppress(FileNotFoundError):
-            if name == own or entry.extension != "json":
+            if name == own or not _LEASE_NAME.fullmatch(entry.base_name):
                 continue
-            holder = json.loads(folder.read(name))
+            try:
+                holder = folder.parse(name, json.loads)
+            except ValueError:  # damaged, so only its age can tell
+                holder = {"space": "unknown", "pid": "unknown"}
             if _is_alive(holder, (now_ns - entry.mtime_ns) / 1e9):
                 raise PanoError(
                     f"{folder} is in use by another command (process {holder['pid']} on {holder['space'].split()[0]}); "
@@ -80,6 +85,9 @@ def lease(folder: Folder) -> Iterator[Callable[[], None]]:
         _give_way(folder, own)
         folder.clear_staging()
         yield check
+        done.set()
+        renewer.join()  # it too writes through the staging folder
+        folder.clear_staging()
     finally:
         done.set()
         renewer.join()

@@ -1,60 +1,124 @@
-"""The files of the per-source tables. Their names are fixed, so that writing one again is harmless."""
+"""One source's rows in the tables other than `sources`."""
 
-import math
+import io
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from pano_batch.errors import SourceError
+from pano_batch.arrays import Picture
+from pano_batch.errors import DamagedError, StorageError
+from pano_batch.pictures import decode_picture, encode_jpeg
 from pano_batch.store.folder import Folder
-from pano_batch.store.schemas import SCHEMAS, to_parquet
+from pano_batch.store.layout import DRAFTS, MANIFEST, part_name
+from pano_batch.store.schemas import IMAGE, SCHEMAS, from_parquet, to_parquet
 
-CHUNK_FRAMES = 16  # in a file of frames, saliency or crops, and in a task
-MOST_WRITERS = 8  # threads that write one source's frames
-RESULT_TABLES = ("saliency", "crops", "rois", "summaries")
-_CHUNKED_TABLES = ("frames", "saliency", "crops")
+Row: TypeAlias = dict[str, Any]  # by column; a picture is its bytes, or what `Parts.pack` gave
 
-
-def chunk_count(frame_count: int) -> int:
-    return math.ceil(frame_count / CHUNK_FRAMES)
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_ZEROED = bytes(64)  # in a JPEG this would be three blocks with every coefficient at -1
 
 
-def part_name(table: str, source_id: str, chunk: int = 0) -> str:
-    return f"{table}/{source_id}-{chunk:05d}.parquet"
+class Parts(Protocol):
+    """What a stage reads and writes."""
+
+    def read(self, table: str, *, chunk: int = 0, columns: Sequence[str] | None = None) -> list[Row]: ...
+
+    def write(self, table: str, rows: Sequence[Row], *, chunk: int = 0) -> None: ...
+
+    def pack(self, picture: Picture) -> bytes | Picture:
+        """A frame or a crop, as its row holds it."""
 
 
-def write_part(folder: Folder, table: str, source_id: str, rows: list[dict[str, Any]], *, chunk: int = 0) -> None:
-    full_rows = [{"source_id": source_id, **row} for row in rows]
-    folder.write(part_name(table, source_id, chunk), to_parquet(full_rows, SCHEMAS[table]))
+def unpack(packed: bytes | Picture) -> Picture:
+    return decode_picture(packed) if isinstance(packed, bytes) else packed
 
 
-def read_file(folder: Folder, name: str, columns: Sequence[str] | None = None) -> Any:
+@dataclass(frozen=True)
+class MemoryParts:
+    """For one panorama and no dataset. Its pictures are never compressed."""
+
+    _rows: dict[tuple[str, int], list[Row]] = field(default_factory=dict)
+
+    def read(self, table: str, *, chunk: int = 0, columns: Sequence[str] | None = None) -> list[Row]:
+        return self._rows[table, chunk]
+
+    def write(self, table: str, rows: Sequence[Row], *, chunk: int = 0) -> None:
+        self._rows[table, chunk] = list(rows)
+
+    def pack(self, picture: Picture) -> Picture:
+        return picture
+
+
+@dataclass(frozen=True, slots=True)
+class StoredParts:
+    folder: Folder
+    source_id: str
+    drafted: tuple[str, ...] = ()  # the tables whose files lie among the drafts
+
+    def name(self, table: str, chunk: int = 0) -> str:
+        return f"{DRAFTS}/" * (table in self.drafted) + part_name(table, self.source_id, chunk)
+
+    def read(self, table: str, *, chunk: int = 0, columns: Sequence[str] | None = None) -> list[Row]:
+        return read_rows(self.folder, self.name(table, chunk), columns)
+
+    def write(self, table: str, rows: Sequence[Row], *, chunk: int = 0) -> None:
+        if self.folder.is_local:  # else a node with a disk of its own would make the folder there
+            _check_reachable(self.folder)
+        columns = {column.name: [row.get(column.name) for row in rows] for column in SCHEMAS[table]}
+        columns["source_id"] = [self.source_id] * len(rows)
+        for name in (column.name for column in SCHEMAS[table] if column.type == IMAGE):
+            columns[name] = [data and {"bytes": data, "path": None} for data in columns[name]]
+        self.folder.write(self.name(table, chunk), to_parquet(columns, SCHEMAS[table]))
+
+    def pack(self, picture: Picture) -> bytes:
+        return encode_jpeg(picture)
+
+
+def _check_reachable(folder: Folder) -> None:
+    if not folder.exists(MANIFEST):
+        raise StorageError(
+            f"{folder} is gone, or a worker can't see it: it must be on a disk that all nodes share, s3:// or gs://"
+        )
+
+
+def _check_picture(data: bytes) -> None:
+    """The files of format 1 have no checksums, and a JPEG decoder makes what it can of a hole."""
+    if data.startswith(_JPEG_START):
+        if not data.endswith(_JPEG_END) or _ZEROED in data:
+            raise ValueError("a JPEG is not whole")
+        return
+    from PIL import PngImagePlugin
+
     try:
-        with folder.reaching(may_be_missing=True), folder.system.open_input_file(folder.path(name)) as file:
-            try:
-                return pq.ParquetFile(file).read(columns, use_threads=False)
-            except pa.ArrowInvalid:
-                raise SourceError(f"{folder}/{name} is damaged; ingest its source again with --redo") from None
+        PngImagePlugin.PngImageFile(io.BytesIO(data)).verify()
+    except (OSError, SyntaxError) as error:
+        raise ValueError("a PNG is not whole") from error
+
+
+def _to_rows(table: Any) -> list[Row]:
+    rows: list[Row] = table.to_pylist()
+    for name in (column.name for column in table.schema if column.type == IMAGE):
+        for row in (row for row in rows if row[name]):
+            row[name] = row[name]["bytes"] or b""
+            _check_picture(row[name])
+    return rows
+
+
+def read_rows(folder: Folder, name: str, columns: Sequence[str] | None = None) -> list[Row]:
+    """Raises DamagedError if the fault is this file's, and StorageError if it is the whole store's."""
+    # Only these columns' bytes are fetched. If that fails, reading the whole file tells why.
+    with suppress(OSError, ValueError):
+        if columns:
+            with folder.system.open_input_file(folder.path(name)) as file:
+                return _to_rows(from_parquet(file, columns))
+    try:
+        return folder.parse(name, lambda data: _to_rows(from_parquet(data, columns)))
     except FileNotFoundError:
-        raise SourceError(f"{folder}/{name} is missing; ingest its source again with --redo") from None
-
-
-def read_part(
-    folder: Folder, table: str, source_id: str, *, chunk: int = 0, columns: Sequence[str] | None = None
-) -> list[dict[str, Any]]:
-    """Pictures come as bytes."""
-    rows = read_file(folder, part_name(table, source_id, chunk), columns).to_pylist()
-    return [{name: value["bytes"] if isinstance(value, dict) else value for name, value in row.items()} for row in rows]
-
-
-def delete_parts(folder: Folder, source_id: str, tables: Sequence[str], *, frame_count: int) -> None:
-    """Also finds the frames of an ingest that broke off: they lie in order, but for gaps among the last few."""
-    chunks = beyond = chunk_count(frame_count)
-    while "frames" in tables and beyond < chunks + MOST_WRITERS:
-        beyond += 1
-        chunks = beyond if folder.exists(part_name("frames", source_id, beyond - 1)) else chunks
-    for table in tables:
-        for chunk in reversed(range(chunks if table in _CHUNKED_TABLES else min(chunks, 1))):
-            folder.delete(part_name(table, source_id, chunk))
+        problem = "is missing"
+    except ValueError:
+        problem = "is damaged"
+    except StorageError as error:
+        problem = f"can't be read ({error})"
+    _check_reachable(folder)
+    raise DamagedError(name, problem)

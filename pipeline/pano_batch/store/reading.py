@@ -1,22 +1,29 @@
 """Reading a dataset."""
 
-import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pano_batch.arrays import Picture
-from pano_batch.errors import UsageError
+from pano_batch.errors import DamagedError, SourceError, UsageError
 from pano_batch.pictures import decode_picture
+from pano_batch.settings import METHOD_VERSION
 from pano_batch.sphere.views import Region
-from pano_batch.store.catalog import Catalog, SourceRow
+from pano_batch.store import lifecycle
+from pano_batch.store.audit import note_damage
+from pano_batch.store.catalog import Catalog
 from pano_batch.store.folder import Folder
-from pano_batch.store.manifest import MANIFEST, read_manifest
-from pano_batch.store.parts import CHUNK_FRAMES, read_part
+from pano_batch.store.layout import CHUNK_FRAMES, DRAFTS, is_ours, part_name
+from pano_batch.store.manifest import FORMAT_VERSION, read_manifest
+from pano_batch.store.parts import Row, read_rows
+from pano_batch.store.rows import SourceRow
 from pano_batch.store.schemas import SCHEMAS
+
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,17 +45,37 @@ class Crop:
         return decode_picture(self.jpeg)
 
 
-def region_of(row: dict[str, Any]) -> Region:
+class ReplacedError(SourceError):
+    """Another command gave the source new results while they were read."""
+
+
+def region_of(row: Row) -> Region:
     return Region(**{name: row[name] for name in ("yaw_deg", "pitch_deg", "hfov_deg", "vfov_deg", "saliency")})
 
 
+def _key(row: Row) -> tuple[int, int]:
+    return row["frame_index"], row["rank"]
+
+
+def _origin(row: SourceRow) -> tuple[object, ...]:
+    """What is the same for as long as a source's results are."""
+    return row.summarized_with, row.file_version, row.frame_count, row.projection, row.stereo
+
+
+def _shown(row: SourceRow) -> SourceRow:
+    """We can read a source in the middle of its handover, so to our readers that is over."""
+    return lifecycle.handed_over(row) if row.handover else row
+
+
 class Dataset:
-    """A dataset as it was committed when this was made. It takes no lease, so it can be read during a run."""
+    """A dataset, with the sources that it had when this was made. It can be read during a run."""
 
     def __init__(self, location: str | Path = "pano-dataset"):
         self.folder = Folder(location)
         self.manifest = read_manifest(self.folder)
-        self.sources: list[SourceRow] = list(Catalog(self.folder))
+        self._catalog = Catalog(self.folder, self.manifest)
+        self.sources: list[SourceRow] = [_shown(row) for row in self._catalog]
+        self.strays = self._catalog.strays
 
     def table(self, name: str) -> Any:
         """A lazy `pyarrow.dataset.Dataset`."""
@@ -56,36 +83,60 @@ class Dataset:
 
         if name not in SCHEMAS:
             raise UsageError(f"there is no table {name!r}, only {', '.join(SCHEMAS)}")
-        return pyarrow.dataset.dataset(self.folder.path(name), SCHEMAS[name], filesystem=self.folder.system)
-
-    def output_folder(self, location: str | None, default_name: str) -> Folder:
-        """Where files made from the dataset go: never among its tables."""
-        base, mark, options = (
-            (self.folder.location, "", "") if self.folder.is_local else self.folder.location.partition("?")
+        paths = [entry.path for entry in self.folder.entries(name) if is_ours(entry.base_name)]
+        return pyarrow.dataset.FileSystemDataset.from_paths(
+            paths, SCHEMAS[name], pyarrow.dataset.ParquetFileFormat(), self.folder.system
         )
-        folder = Folder(location or f"{base.rstrip('/')}/{default_name}{mark}{options}")
-        root = posixpath.normpath(folder.root) + "/"
-        if folder.exists(MANIFEST) or root.startswith(tuple(f"{self.folder.path(table)}/" for table in SCHEMAS)):
-            raise UsageError(f"--output {folder} would put files among a dataset's tables: name a folder of its own")
-        return folder
+
+    def latest(self, source: SourceRow) -> SourceRow:
+        """The source's row as it is now."""
+        return _shown(self._catalog.latest(source.source_id))
+
+    def consistently(self, source: SourceRow, read: Callable[[SourceRow], Read]) -> Read:
+        """Calls `read` with the source's latest row, and again if its results were replaced meanwhile."""
+        with suppress(ReplacedError):
+            return read(self.latest(source))
+        return read(self.latest(source))
+
+    def read(self, source: SourceRow, table: str, *, chunk: int = 0) -> list[Row]:
+        """One file of the results that this row describes. Raises `PanoError` if it is damaged, or was replaced."""
+        name, handover = part_name(table, source.source_id, chunk), self._catalog[source.source_id].handover
+        try:
+            with suppress(DamagedError):  # it has been moved
+                if handover and table in handover.tables:
+                    return read_rows(self.folder, f"{DRAFTS}/{name}")
+            return read_rows(self.folder, name)
+        finally:
+            if _origin(self.latest(source)) != _origin(source):
+                raise ReplacedError("its results were replaced while they were read")
+
+    def report_damage(self, error: DamagedError) -> None:
+        """Tells the next writing command. A dataset of format 1 is left untouched."""
+        if self.manifest.format_version == FORMAT_VERSION:
+            note_damage(self.folder, error)
 
     def crops(self, source: SourceRow) -> Iterator[Crop]:
         """Every crop of a source that was kept, by frame and rank."""
-        if source.status == "summarized":
-            kept = "summaries" if self.manifest["summarize"]["crops"] == "highlights" else "rois"
-            yield from self._with_pictures(source, sorted(read_part(self.folder, kept, source.source_id), key=_key))
+        source = self.latest(source)
+        if source.summarized_with:
+            kept = "summaries" if source.summarized_with.selection.crops == "highlights" else "rois"
+            yield from self._with_pictures(source, self.read(source, kept))
 
     def highlights(self, source: SourceRow) -> list[Crop]:
-        if source.status != "summarized":
-            return []
-        found = self._with_pictures(source, sorted(read_part(self.folder, "summaries", source.source_id), key=_key))
-        return sorted(found, key=lambda crop: crop.position or 0)
+        """In their order."""
 
-    def _with_pictures(self, source: SourceRow, wanted: Sequence[dict[str, Any]]) -> Iterator[Crop]:
-        regions = {_key(row): row for row in read_part(self.folder, "rois", source.source_id)}
-        for chunk, rows in groupby(wanted, lambda row: row["frame_index"] // CHUNK_FRAMES):
-            jpegs = {_key(row): row["image"] for row in read_part(self.folder, "crops", source.source_id, chunk=chunk)}
+        def read(row: SourceRow) -> list[Crop]:
+            return list(self._with_pictures(row, self.read(row, "summaries"))) if row.has_results else []
+
+        return sorted(self.consistently(source, read), key=lambda crop: crop.position or 0)
+
+    def _with_pictures(self, source: SourceRow, wanted: Sequence[Row]) -> Iterator[Crop]:
+        regions = {_key(row): row for row in self.read(source, "rois")}
+        for chunk, rows in groupby(sorted(wanted, key=_key), lambda row: row["frame_index"] // CHUNK_FRAMES):
+            jpegs = {_key(row): row["image"] for row in self.read(source, "crops", chunk=chunk)}
             for row in rows:
+                if _key(row) not in jpegs or _key(row) not in regions:
+                    raise DamagedError(part_name("crops", source.source_id, chunk), "doesn't match its regions")
                 region = regions[_key(row)]
                 known = {name: row.get(name) for name in ("position", "start_s", "end_s")}
                 yield Crop(
@@ -99,9 +150,11 @@ class Dataset:
                 )
 
     def status(self) -> dict[str, Any]:
-        """Counts, reasons with an example of each, and time by stage."""
+        """Counts, reasons with an example of each, the kinds of result, and time by stage."""
         troubled = [row for row in self.sources if row.reason]
         examples = {(row.status, row.reason): row.source for row in reversed(troubled)}
+        current = self.manifest.recipe and replace(self.manifest.recipe, method_version=METHOD_VERSION)
+        kinds = Counter(row.summarized_with for row in self.sources if row.summarized_with)
         return {
             "dataset": str(self.folder),
             "sources": len(self.sources),
@@ -111,10 +164,10 @@ class Dataset:
                 {"status": status, "reason": reason, "count": count, "example": examples[status, reason]}
                 for (status, reason), count in Counter((row.status, row.reason) for row in troubled).most_common()
             ],
-            "seconds_by_stage": {},
-            **self.manifest,
+            "results": [
+                {"count": count, "is_current": recipe == current, "summarized_with": recipe.to_dict()}
+                for recipe, count in kinds.most_common()
+            ],
+            "ingested_again": sum(row.has_drafted_frames for row in self.sources),
+            **self.manifest.to_dict(),
         }
-
-
-def _key(row: dict[str, Any]) -> tuple[int, int]:
-    return row["frame_index"], row["rank"]

@@ -2,11 +2,14 @@
 
 import json
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from pano_batch.errors import first_line
 
 # Exactly this type, and the metadata below, make Hugging Face `datasets` show a column as pictures.
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -30,8 +33,8 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
     "sources": _SOURCE
     | {
         "source": (_TEXT, "Its URL, without credentials or signatures, or its absolute path"),
-        "status": (_TEXT, "ingested, summarized, skipped, failed or pending"),
-        "reason": (_TEXT, "Why it is skipped, failed or pending"),
+        "status": (_TEXT, "ingested, summarized, replacing, skipped, failed or pending"),
+        "reason": (_TEXT, "Why it is skipped, failed or pending, or why a new try at it came to nothing"),
         "stage": (_TEXT, "Where that happened: download, layout, decode or summarize"),
         "kind": (_TEXT, "video or photo"),
         "projection": (_TEXT, "Of the input: equirectangular, eac, cubemap, partial, dual_fisheye or flat"),
@@ -49,6 +52,13 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "frame_count": (_WHOLE, "How many frames were sampled"),
         "frames_discarded": (pa.bool_(), "Whether its rows in frames were dropped after summarizing"),
         "file_version": (_TEXT, "A file's size and time of change, by which a change is noticed"),
+        "given_projection": (_TEXT, "As the user gave it. It holds when the source is ingested again"),
+        "given_stereo": (_TEXT, "Likewise"),
+        "ingested_with": (_TEXT, "JSON: the settings that made its frames"),
+        "summarized_with": (_TEXT, "JSON: the settings, model and version of the method that made its results"),
+        "damaged_file": (_TEXT, "One of its files that is missing or damaged, until that is made again"),
+        "draft": (_TEXT, "JSON, for pano-batch's own use: the row of a new try that has not replaced this one"),
+        "handover": (_TEXT, "JSON, for pano-batch's own use: which of its files must still be moved or deleted"),
     },
     "frames": _FRAME
     | _TIME
@@ -87,22 +97,33 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
 SCHEMAS = {name: make_schema(columns) for name, columns in COLUMNS.items()}
 
 
-def image(data: bytes | None) -> dict[str, bytes | None] | None:
-    return None if data is None else {"bytes": data, "path": None}
-
-
 def writer_options(schema: Any) -> dict[str, Any]:
     """Picture bytes get no compression, dictionary or statistics: each would cost time and save nothing."""
     plain = [field.name for field in schema if field.type != IMAGE]
-    return {"compression": dict.fromkeys(plain, "zstd"), "use_dictionary": plain, "write_statistics": plain}
+    packing = {"compression": dict.fromkeys(plain, "zstd"), "use_dictionary": plain, "write_statistics": plain}
+    return packing | {"write_page_checksum": True}
 
 
-def to_parquet(rows: list[dict[str, Any]], schema: Any) -> Any:
-    sink = pa.BufferOutputStream()
+def to_parquet(columns: Mapping[str, list[Any]], schema: Any) -> Any:
+    sink, table = pa.BufferOutputStream(), pa.Table.from_pydict(columns, schema)
     with pq.ParquetWriter(sink, schema, **writer_options(schema)) as writer:
-        if rows:  # `datasets` fails on a row group with no rows
-            writer.write_table(pa.Table.from_pylist(rows, schema))
+        if len(table):  # `datasets` fails on a row group with no rows
+            writer.write_table(table)
     return sink.getvalue()
+
+
+def from_parquet(file: Any, columns: Sequence[str] | None = None) -> Any:
+    """Takes bytes or an open file. Raises ValueError if it is damaged."""
+    try:
+        opened = pq.ParquetFile(
+            pa.BufferReader(file) if isinstance(file, bytes) else file, page_checksum_verification=True
+        )
+        table = opened.read(columns, use_threads=False)
+    except (OSError, pa.ArrowException) as error:  # a damaged page gives an OSError
+        raise ValueError(first_line(error)) from error
+    if len(table) != opened.metadata.num_rows:
+        raise ValueError("rows are missing")
+    return table
 
 
 def published(table: str) -> str:

@@ -1,52 +1,125 @@
-"""Opening a dataset to write to it, so that results of different settings never mix."""
+"""A dataset that is open for writing."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 from pano_batch.errors import StorageError, UsageError
-from pano_batch.saliency.models import ModelChoice
-from pano_batch.settings import OPTION_NAMES, Sampling, Selection
+from pano_batch.interrupts import uninterrupted
 from pano_batch.stopwatch import Stopwatch
-from pano_batch.store.catalog import Catalog, SourceRow
-from pano_batch.store.folder import Folder
+from pano_batch.store import lifecycle
+from pano_batch.store.audit import audit
+from pano_batch.store.catalog import Catalog
+from pano_batch.store.folder import REQUESTS_AT_ONCE, Folder
+from pano_batch.store.handover import handover_steps
+from pano_batch.store.layout import DAMAGE_NOTES, DRAFTS, EMPTY_PART, MANIFEST, SOURCES_BACKUP, part_names
 from pano_batch.store.lease import lease
-from pano_batch.store.manifest import MANIFEST, read_manifest, write_manifest
-from pano_batch.store.parts import RESULT_TABLES, chunk_count, delete_parts, part_name
-from pano_batch.store.schemas import SCHEMAS, to_parquet
+from pano_batch.store.manifest import FORMAT_VERSION, Manifest, read_manifest, write_manifest
+from pano_batch.store.rows import SourceRow
+from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
 
-_EMPTY = "empty.parquet"  # so that a table with no rows still opens, with its columns
+_MOST_HANDOVERS = 256  # under way at once; each holds a future for each of its files
 
 
-@dataclass(frozen=True)
 class Writer:
-    folder: Folder
-    catalog: Catalog
-    manifest: dict[str, Any]
-    check_lease: Callable[[], None]
-    stopwatch: Stopwatch = field(default_factory=Stopwatch)  # since the last commit
-    _discarding: list[str] = field(default_factory=list)
+    def __init__(self, folder: Folder, check_lease: Callable[[], None], pool: ThreadPoolExecutor):
+        self.folder = folder
+        self.manifest = self._stored_manifest = read_manifest(folder)  # replace it, and the next commit stores it
+        self.catalog = Catalog(folder, self.manifest)
+        self.stopwatch = Stopwatch()  # since the last commit
+        self._check_lease, self._pool = check_lease, pool
+        self._handovers_due: dict[str, None] = {}  # source ids, in order
+        self._handovers: dict[str, list[Future[None]]] = {}
 
-    def discard_frames(self, source_id: str) -> None:
-        """Of a summarized source. They go at the next commit, once its row says that they are no longer needed."""
-        self._discarding.append(source_id)
+    def put(self, row: SourceRow) -> None:
+        if row != self.catalog.get(row.source_id):
+            self.catalog.put(row)
+        if row.handover:
+            self._handovers_due[row.source_id] = None
 
     def commit(self) -> None:
-        self.check_lease()
-        self.catalog.commit()
-        while self._discarding:
-            if row := self.catalog.get(self._discarding.pop()):
-                delete_parts(self.folder, row.source_id, ["frames"], frame_count=row.frame_count)
-                self.catalog.put(replace(row, frames_discarded=True))
-        self.catalog.commit()
+        """Stores the rows, and then starts their handovers: no file is replaced or deleted before its row says so."""
+        self._check_lease()
+        with uninterrupted():
+            self._end_handovers()
+            self._commit_manifest()
+            self.catalog.commit()
+            self._start_handovers()
+            # A disk takes a moment. An object store takes longer, and allows one write a second to an object.
+            if self.folder.is_local and self._handovers:
+                self._wait_for_handovers()
+                self._end_handovers()
+                self.catalog.commit()
+
+    def flush(self) -> None:
+        """Commits, and sees all handovers through."""
+        self.commit()
+        while self._handovers or self._handovers_due:
+            self.commit_when_handed_over()
+
+    def commit_when_handed_over(self) -> None:
+        self._wait_for_handovers()
+        self.commit()
+
+    def _commit_manifest(self) -> None:
         if self.stopwatch.seconds:
-            self.stopwatch.add(self.manifest.get("seconds_by_stage", {}))
-            self.manifest["seconds_by_stage"] = {
-                stage: round(total, 3) for stage, total in self.stopwatch.seconds.items()
-            }
+            self.stopwatch.add(self.manifest.seconds_by_stage)
+            totals = {stage: round(total, 3) for stage, total in self.stopwatch.seconds.items()}
+            self.manifest = replace(self.manifest, seconds_by_stage=totals)
             self.stopwatch.seconds.clear()
+        if self.manifest.to_dict() != self._stored_manifest.to_dict():
             write_manifest(self.folder, self.manifest)
+            self._stored_manifest = self.manifest
+
+    def _start_handovers(self) -> None:
+        for source_id in list(self._handovers_due)[: _MOST_HANDOVERS - len(self._handovers)]:
+            steps = handover_steps(self.folder, self.catalog[source_id])
+            self._handovers[source_id] = [self._pool.submit(step) for step in steps]
+            del self._handovers_due[source_id]
+
+    def _wait_for_handovers(self) -> None:
+        wait([step for steps in self._handovers.values() for step in steps])
+
+    def _end_handovers(self) -> None:
+        for source_id, steps in list(self._handovers.items()):
+            if all(step.done() for step in steps):
+                del self._handovers[source_id]
+                for step in steps:
+                    step.result()  # if one failed, the row keeps its handover for the next command
+                self.catalog.put(lifecycle.handed_over(self.catalog[source_id]))
+
+    def make_whole(self, say: Callable[[str], None]) -> None:
+        """Migrates the dataset, finishes what a killed command left, and marks what is damaged.
+
+        Call it before any other change, but after whatever may refuse the command.
+        """
+        self.manifest = replace(self.manifest, format_version=FORMAT_VERSION)  # stored first, to keep old releases out
+        self.catalog.renew()
+        audit(self.folder, self.catalog, say)  # it goes by the times of commits, so it comes before the first
+        self._handovers_due |= dict.fromkeys(row.source_id for row in self.catalog if row.handover)
+        self.flush()
+        self.tidy()
+        self._delete(self.folder.files(DAMAGE_NOTES))
+        _write_empty_parts(self.folder)  # last: other readers take a table's columns from this file
+
+    def tidy(self) -> None:
+        """Deletes the drafts that no row waits for."""
+        if drafts := set(self.folder.files(DRAFTS)):
+            for row in (row for row in self.catalog if row.has_drafted_frames):
+                drafts -= {f"{DRAFTS}/{name}" for name in part_names(row.basis, "frames")}
+            self._delete(sorted(drafts))
+
+    def _delete(self, names: list[str]) -> None:
+        list(self._pool.map(self.folder.delete, names))
+
+
+def _write_empty_parts(folder: Folder) -> None:
+    for table, schema in SCHEMAS.items():
+        with suppress(FileNotFoundError, ValueError):
+            if from_parquet(folder.read(f"{table}/{EMPTY_PART}")).column_names == schema.names:
+                continue
+        folder.write(f"{table}/{EMPTY_PART}", to_parquet({name: [] for name in schema.names}, schema))
 
 
 @contextmanager
@@ -55,75 +128,18 @@ def open_for_writing(folder: Folder, *, create: bool) -> Iterator[Writer]:
         raise UsageError(f"{folder} is a file, not a dataset's folder")
     if not create or folder.exists(MANIFEST):
         read_manifest(folder)  # refuses a newer format before anything is touched
-    elif taken := [table for table in SCHEMAS if folder.exists(table)]:
+    elif taken := [name for name in (*SCHEMAS, SOURCES_BACKUP) if folder.exists(name)]:
         raise UsageError(f"{folder} is not a dataset, but has a `{taken[0]}` of its own: name another folder with -d")
-    with lease(folder) as check_lease:
+    with lease(folder) as check_lease, ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         if not folder.exists(MANIFEST):
-            write_manifest(folder, {})
-        for table, schema in SCHEMAS.items():
-            if not folder.exists(f"{table}/{_EMPTY}"):
-                folder.write(f"{table}/{_EMPTY}", to_parquet([], schema))
-        writer = Writer(folder, Catalog(folder), read_manifest(folder), check_lease)
+            write_manifest(folder, Manifest())
+        writer = Writer(folder, check_lease, pool)
         try:
             yield writer
         except BaseException:
             with suppress(StorageError):  # keep what is done, but let the first error be the one that is told
                 writer.commit()
+                writer.commit_when_handed_over()
             raise
-        writer.commit()
-        folder.clear_staging()
-
-
-def _differences(recorded: dict[str, Any], wanted: dict[str, Any]) -> str:
-    changed = [name for name in wanted if recorded.get(name) != wanted[name]]
-    return ", ".join(f"{OPTION_NAMES[name]} {recorded.get(name)} (now {wanted[name]})" for name in changed)
-
-
-def check_sampling(writer: Writer, sampling: Sampling) -> None:
-    differences = _differences(writer.manifest.get("ingest", {}), asdict(sampling))
-    if differences and any(row.frame_count for row in writer.catalog):
-        raise UsageError(f"{writer.folder} was ingested with {differences}: give the same, or another dataset with -d")
-
-
-def record_sampling(writer: Writer, sampling: Sampling) -> None:
-    if writer.manifest.get("ingest") != asdict(sampling):
-        writer.manifest["ingest"] = asdict(sampling)
-        write_manifest(writer.folder, writer.manifest)
-
-
-def _has_frames(folder: Folder, row: SourceRow) -> bool:
-    """A discard that broke off has taken the last file first."""
-    return not row.frames_discarded and folder.exists(
-        part_name("frames", row.source_id, chunk_count(row.frame_count) - 1)
-    )
-
-
-def record_selection(
-    writer: Writer, selection: Selection, model: ModelChoice, *, overwrite: bool, refetched: set[str]
-) -> None:
-    """`refetched` are the sources that this command can ingest again if their frames were discarded."""
-    wanted = asdict(selection) | {"model_fingerprint": model.fingerprint}
-    differences = _differences(writer.manifest.get("summarize", {}), wanted)
-    if not differences and not overwrite:
-        return
-    summarized = [row for row in writer.catalog if row.status == "summarized"]
-    if summarized and not overwrite:
-        raise UsageError(
-            f"{writer.folder} was summarized with {differences}: give the same, or --overwrite to replace those results"
-        )
-    frameless = {row.source_id for row in summarized if not _has_frames(writer.folder, row)}
-    if lost := [row for row in summarized if row.source_id in frameless - refetched]:
-        raise UsageError(
-            f"the frames of {len(lost)} sources, such as {lost[0].source}, were discarded, so their results can't be "
-            "made again from the dataset: give `run --overwrite` those sources too"
-        )
-    # Rows first and settings last: a kill between any two steps leaves nothing that claims to be done.
-    for row in summarized:
-        writer.catalog.put(replace(row, status="pending" if row.source_id in frameless else "ingested"))
-    writer.commit()
-    for table in RESULT_TABLES:
-        for entry in writer.folder.entries(table):
-            if entry.extension == "parquet" and entry.base_name != _EMPTY:
-                writer.folder.delete(f"{table}/{entry.base_name}")
-    writer.manifest["summarize"] = wanted | {"model": model.name}
-    write_manifest(writer.folder, writer.manifest)
+        writer.flush()
+        writer.tidy()

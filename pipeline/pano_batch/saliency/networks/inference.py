@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from pano_batch.arrays import Map, Picture
+from pano_batch.errors import NoGpuError
 from pano_batch.pictures import MAP_WIDTH_PX, resize
 from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.networks.files import Network, load_network
@@ -37,6 +38,11 @@ class NetworkModel:
 
 
 def load_for_inference(path: Path, *, device: str | None) -> NetworkModel:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise NoGpuError(
+            f"a worker was given a GPU, but its torch {torch.__version__} finds no CUDA: check the driver, the build "
+            "of torch and, in a container, NVIDIA_VISIBLE_DEVICES"
+        )
     network, place = load_network(path), torch.device(device) if device else best_device()
     if isinstance(network, MobileSaliency):
         network.fold_batch_norms()

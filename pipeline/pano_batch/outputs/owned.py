@@ -1,0 +1,144 @@
+"""Writing into a folder that may hold the user's files too. We replace or delete only what we wrote.
+
+A hidden ledger there has the name and checksum of each file that we wrote. So one that the user has edited is theirs.
+A file is entered before it is written, so that a kill leaves none that we would take for the user's.
+"""
+
+import json
+import posixpath
+import threading
+import uuid
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from pano_batch.errors import SourceError, UsageError
+from pano_batch.store.folder import REQUESTS_AT_ONCE, Folder
+from pano_batch.store.rows import SourceRow
+
+_LEDGER = ".pano-batch"
+_BATCH_BYTES, _BLOCK_BYTES = 8 << 20, 1 << 20
+
+Done = TypeVar("Done")
+
+
+@dataclass(frozen=True)
+class Made:
+    """How an output went."""
+
+    count: int  # of its pictures or pages
+    troubles: list[tuple[SourceRow, SourceError]]  # sources that it lacks, or has only in part
+    left_alone: list[str]
+
+
+def _checksum(blocks: Iterable[Any]) -> int:
+    """The size and the CRC-32, in one number."""
+    size = crc = 0
+    for block in blocks:
+        size, crc = size + len(block), zlib.crc32(block, crc)
+    return size << 32 | crc
+
+
+class OwnedFolder:
+    """Each `kind` of output has a ledger of its own, so that a report and an export can share a folder.
+
+    Where there is none, `unlisted` names the files that are ours all the same.
+    """
+
+    def __init__(self, folder: Folder, kind: str, unlisted: Callable[[Folder], Iterable[str]] = lambda _: ()):
+        self.folder, self._kind = folder, kind
+        self.left_alone: list[str] = []  # the user's files that stand where ours would
+        self._ledger_files = [name for name in folder.files(_LEDGER) if name.startswith(f"{_LEDGER}/{kind}-")]
+        self._earlier: dict[str, list[int]] = {}  # after a kill, a file may be either of two that we meant to write
+        for name in self._ledger_files:
+            with suppress(FileNotFoundError, ValueError):
+                for entered, checksums in folder.parse(name, json.loads).items():
+                    self._earlier.setdefault(entered, []).extend(checksums)
+        if not self._ledger_files:
+            self._earlier = {name: [found] for name in unlisted(folder) if (found := self._found(name)) is not None}
+        self._current: dict[str, list[int]] = {}
+        self._batch: dict[str, Any] = {}
+        self._batch_bytes, self._lock = 0, threading.Lock()
+
+    def _found(self, name: str) -> int | None:
+        """The checksum of the file that is there."""
+        with (
+            suppress(FileNotFoundError),
+            self.folder.reaching(may_be_missing=True),
+            self.folder.system.open_input_stream(self.folder.path(name), None) as stream,
+        ):
+            return _checksum(iter(partial(stream.read, _BLOCK_BYTES), b""))
+        return None
+
+    def _for_each(self, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
+        if self.folder.is_local:
+            return list(map(function, names))
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(function, names))
+
+    def claim(self, name: str, data: bytes | None = None) -> None:
+        """Refuses at once if a file that is sure to be written is the user's, unless it holds just that `data`."""
+        if self._found(name) not in (None, *self._earlier.get(name, ()), data and _checksum([data])):
+            raise UsageError(
+                f"{self.folder}/{name} was not written by pano-batch, or has been edited since: "
+                "move it away, or give another --output"
+            )
+
+    def earlier_names(self) -> Iterator[str]:
+        return iter(self._earlier)
+
+    def keep(self, name: str) -> None:
+        """An earlier file stays as it is."""
+        if name in self._earlier:
+            self._current.setdefault(name, self._earlier[name])
+
+    def write(self, name: str, data: Any) -> None:
+        """Takes bytes or a buffer, from any thread. Files are written in batches, and in order."""
+        with self._lock:
+            self._batch[name] = data
+            self._batch_bytes += len(data)
+            if self._batch_bytes >= _BATCH_BYTES:
+                self.flush()
+
+    def _enter(self, checksums: dict[str, list[int]]) -> None:
+        self._ledger_files.append(f"{_LEDGER}/{self._kind}-{uuid.uuid4().hex}.json")
+        self.folder.write(self._ledger_files[-1], json.dumps(checksums).encode())
+
+    def flush(self) -> None:
+        batch, self._batch, self._batch_bytes = self._batch, {}, 0
+        due = {}
+        for (name, data), found in zip(batch.items(), self._for_each(self._found, batch), strict=True):
+            checksum = _checksum([data])
+            # An empty file is what a power cut leaves of one that was not yet on the disk.
+            is_ours = name in self._earlier and found in (0, *self._earlier[name])
+            if found not in (None, checksum) and not is_ours and [found] != self._current.get(name):
+                self.left_alone.append(name)
+                continue
+            self._current[name] = [checksum]
+            if found != checksum:
+                due[name] = [checksum]
+        if due:
+            if not self._ledger_files:
+                self._enter(self._earlier)
+            self._enter(due)
+            self._for_each(lambda name: self.folder.write(name, batch[name], durable=False), due)
+
+    def _delete_if_ours(self, name: str) -> None:
+        is_inside = not posixpath.normpath(name).startswith(("/", ".."))  # whatever a ledger may have been made to say
+        if is_inside and self._found(name) in self._earlier[name]:
+            self.folder.delete(name)
+            if parent := posixpath.dirname(name):
+                self.folder.remove_if_empty(parent)
+
+    def finish(self) -> None:
+        """Deletes our earlier files that were neither written again nor kept."""
+        self.flush()
+        self._for_each(self._delete_if_ours, self._earlier.keys() - self._current.keys())
+        if len(self._ledger_files) != 1 or self._current != self._earlier:
+            self._enter(self._current)
+            self._for_each(self.folder.delete, self._ledger_files[:-1])
+        self.folder.clear_staging()

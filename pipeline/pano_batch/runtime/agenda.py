@@ -1,0 +1,131 @@
+"""Which sources a command works on, what each needs next, and how each has ended."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from pano_batch.errors import SourceError, SuspectError
+from pano_batch.runtime.progress import Reporter, Tally
+from pano_batch.sources.identity import Source
+from pano_batch.stages import planning
+from pano_batch.stages.planning import Wish
+from pano_batch.store import lifecycle
+from pano_batch.store.layout import log_name
+from pano_batch.store.rows import SourceRow
+from pano_batch.store.writing import Writer
+
+
+class Agenda:
+    def __init__(self, writer: Writer, wish: Wish, reporter: Reporter):
+        self.writer, self.wish, self.reporter, self.tally = writer, wish, reporter, Tally()
+        self.to_ingest: deque[Source] = deque()
+        # In both queues, those that failed before go last, so that they can't stop every try at the rest.
+        self._to_summarize: tuple[deque[str], deque[str]] = deque(), deque()
+        self.asked: set[str] = set()
+        self._takes_unsummarized = False
+
+    def ask_for(self, sources: Iterable[Source]) -> None:
+        """Takes on sources that were named. The caller commits before any is started."""
+        catalog, contradicted = self.writer.catalog, []
+        last: list[Source] = []
+        for source in sources:
+            self.asked.add(source.source_id)
+            row = catalog.get(source.source_id)
+            if row is None or planning.needs_ingest(row, source, self.wish):
+                source = planning.with_earlier_layout(source, row)
+                self.writer.put(lifecycle.queued(row, planning.blank_row(source)))
+                (last if row and row.reason else self.to_ingest).append(source)
+                self.tally.sources_total += 1
+                continue
+            if planning.contradicts(row, source):
+                contradicted.append(source)
+            self.follow_up(row)
+        self.to_ingest.extend(last)
+        if contradicted:
+            self.reporter.say(
+                f"{len(contradicted)} already ingested in another layout, such as {contradicted[0].shown}, are left as "
+                "they are; --redo ingests them again"
+            )
+
+    def ask_for_dataset(self, limit: int | None) -> None:
+        """Takes on the sources that the dataset has; with a limit, the first that are to be summarized."""
+        rows = list(self.writer.catalog)
+        if limit:
+            rows = [row for row in rows if planning.needs_summary(row, self.wish)][:limit]
+        for row in rows:
+            self.follow_up(row)
+        if stranded := [row for row in rows if planning.lacks_frames(row, self.wish)]:
+            self.tally.setbacks += len(stranded)
+            self.reporter.say(frames_needed(stranded))
+
+    def ask_for_unsummarized(self) -> None:
+        """Takes on what earlier commands ingested, once every playlist is read and it is known what was named."""
+        self._takes_unsummarized = True
+        if not self.to_ingest:
+            self.end_ingest()
+
+    def end_ingest(self) -> None:
+        if not self._takes_unsummarized:
+            return
+        # These sources weren't named, so nothing of theirs is overwritten or discarded.
+        plain = Wish(recipe=self.wish.recipe, retry_failed=self.wish.retry_failed)
+        for row in self.writer.catalog:
+            if row.source_id not in self.asked and planning.needs_summary(row, plain):
+                self._queue_summary(row)
+
+    def follow_up(self, row: SourceRow) -> None:
+        """For a source that needs no ingest, or no more."""
+        self.asked.add(row.source_id)
+        if planning.needs_summary(row, self.wish):
+            self._queue_summary(row)
+        elif row.has_drafted_frames and row.basis.status == "ingested" and not row.has_results:
+            self.writer.put(lifecycle.frames_replaced(row))
+        else:
+            self.put(row)
+
+    def _queue_summary(self, row: SourceRow) -> None:
+        self._to_summarize[row.reason is not None].append(row.source_id)
+        self.tally.frames_total += row.basis.frame_count
+
+    @property
+    def has_summaries(self) -> bool:
+        return any(self._to_summarize)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.to_ingest) or self.has_summaries
+
+    def next_summary(self) -> SourceRow:
+        untroubled, troubled = self._to_summarize
+        return self.writer.catalog[(untroubled or troubled).popleft()]
+
+    def put(self, row: SourceRow) -> None:
+        """Stores a row that needs no more work, and lets its frames go if that was asked."""
+        if row.source_id in self.asked and planning.may_discard_frames(row, self.wish):
+            self.writer.put(lifecycle.frames_discarded(row))
+        elif row is not self.writer.catalog[row.source_id]:
+            self.writer.put(row)
+
+    def put_setback(self, row: SourceRow, error: SourceError, *, quietly: bool = False) -> None:
+        """Stores the row of a source that has met this error, and tells the user."""
+        self.writer.put(row)
+        is_kept = row.has_results or row.status == "ingested"
+        self.tally.ended += 1
+        self.tally.kept += is_kept
+        self.tally.setbacks += is_kept or error.status != "skipped"
+        note = ""
+        if isinstance(error, SuspectError) and error.traceback:
+            self.writer.folder.write(
+                log_name(row.source_id), f"{row.source}\n{error.traceback}".encode(errors="replace")
+            )
+            note = f" (see {self.writer.folder}/{log_name(row.source_id)})"
+        if not quietly:
+            self.reporter.say(f"{'kept as it was' if is_kept else error.status}: {row.source}: {error}{note}")
+
+
+def frames_needed(rows: list[SourceRow]) -> str:
+    example = rows[0]
+    fate = "were discarded" if example.frames_discarded else "are damaged"
+    return (
+        f"the frames of {len(rows):,} sources, such as {example.source}, {fate}, so the dataset alone can't give "
+        "their results again: name those sources to `pano-batch run`, with the same options"
+    )

@@ -1,0 +1,47 @@
+"""The loop that keeps ingest and summarize going side by side, within a window of tasks."""
+
+import math
+from dataclasses import replace
+
+from pano_batch.limits import Resources
+from pano_batch.runtime.actors import PATIENCE_S
+from pano_batch.runtime.agenda import Agenda
+from pano_batch.runtime.backend import Backend
+from pano_batch.runtime.ingesting import Ingesting
+from pano_batch.runtime.summarizing import Summarizing
+
+_TICK_S = 0.1
+_COMMIT_EVERY_S = 1.0  # Google's store takes one write a second to an object
+# How far ingest may run ahead of summarize, for each task in the window: reading files, and downloading, which is
+# less steady. This is what bounds the disk under --discard-frames.
+_FRAMES_AHEAD = (32, 512)
+_SMALLEST_CLUSTER_WINDOW = 8  # tasks that wait are what makes an autoscaler add nodes
+
+
+def schedule(
+    backend: Backend,
+    agenda: Agenda,
+    ingesting: Ingesting | None,
+    summarizing: Summarizing | None,
+    resources: Resources,
+) -> None:
+    tally, committed_s, coreless_until_s = agenda.tally, -math.inf, backend.now_s() + PATIENCE_S
+    while (to_ingest := ingesting.left if ingesting else 0) or (summarizing and summarizing.is_busy):
+        if backend.now_s() - committed_s > _COMMIT_EVERY_S:
+            agenda.writer.commit()
+            machines, committed_s = backend.survey(), backend.now_s()
+            machines = replace(machines, cpus=min(machines.cpus, resources.cpus or machines.cpus))
+            if not machines.cpus and committed_s > coreless_until_s:
+                agenda.reporter.say("Waiting for a worker: the cluster has no cores")
+                coreless_until_s = math.inf
+        cpus, backlog = machines.cpus, tally.frames_total - tally.frames_done
+        window = max(cpus + math.ceil(cpus / 2), _SMALLEST_CLUSTER_WINDOW if resources.address else 1)
+        if ingesting:
+            room = max(cpus, 1) if summarizing else window
+            files, downloads = (room if backlog < ahead * window else 0 for ahead in _FRAMES_AHEAD)
+            ingesting.feed(cpus=cpus, files=files, downloads=downloads)
+        if summarizing:
+            sampling = ingesting.samples.running if ingesting else 0
+            summarizing.feed(machines, window=window, sampling=sampling, to_come=to_ingest)
+        backend.step(_TICK_S)
+        agenda.reporter.show(tally)

@@ -1,0 +1,67 @@
+"""A URL to a file on the worker's node, or to the sources that it lists."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pano_batch.errors import SourceError
+from pano_batch.limits import Limits
+from pano_batch.media.layout import Tags
+from pano_batch.scratch import hold, scratch_folder
+from pano_batch.settings import Sampling
+from pano_batch.sources.access import Access
+from pano_batch.sources.identity import Source
+from pano_batch.stages.stage import Stage
+from pano_batch.stopwatch import Stopwatch
+
+Facts: TypeAlias = dict[str, Any]  # values for the source's row, by column
+
+
+@dataclass(frozen=True, kw_only=True)
+class DownloadWork:
+    source: Source
+    sampling: Sampling
+    limits: Limits
+    access: Access
+    owner: str  # of the file, while it waits to be sampled
+
+
+@dataclass(frozen=True)
+class Downloaded:
+    path: Path  # in a scratch folder that is held for `SAMPLE`
+    noted: Tags | None  # what the site said of its layout
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class Listed:
+    sources: list[Source]
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """An error, with what was learnt before it, so that a source that fails keeps its title."""
+
+    error: SourceError
+    facts: Facts
+
+
+def download_source(work: DownloadWork, watch: Stopwatch) -> Downloaded | Listed | Rejected:
+    facts: Facts = {}
+    with watch("download"), scratch_folder() as scratch:
+        from pano_batch.sources.download import download
+
+        try:
+            got = download(work.source, scratch, facts, sampling=work.sampling, limits=work.limits, access=work.access)
+        except SourceError as error:
+            return Rejected(error, facts)
+        if isinstance(got, list):
+            return Listed(got)
+        hold(scratch, owner=work.owner)
+        return Downloaded(*got, facts)
+
+
+# It mostly waits. Its node is where the file will be decoded, so downloads are spread.
+DOWNLOAD: Stage[DownloadWork, Downloaded | Listed | Rejected] = Stage(
+    name="download", function=download_source, cpus=0.04, spreads=True
+)
