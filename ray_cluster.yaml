@@ -18,6 +18,8 @@ docker:
   image: registry.example.com/pano-batch:0.1.0 # EDIT: built from jobs/Dockerfile
   container_name: pano-batch
   pull_before_run: true
+  # On a GPU node Ray adds only --runtime=nvidia, which shows the container no GPU without these.
+  run_options: [--env NVIDIA_VISIBLE_DEVICES=all, "--env NVIDIA_DRIVER_CAPABILITIES=compute,utility"]
 
 head_node_type: head
 available_node_types:

@@ -15,4 +15,6 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[lar
 
 USER 1000
 WORKDIR /home/ray
+# Ray's launcher takes `~` from here. Without it, the token would be put in root's home.
+ENV HOME=/home/ray
 ENV RAY_USAGE_STATS_ENABLED=0

@@ -21,12 +21,14 @@ from pyarrow import fs
 
 from helpers import COMMAND, ROOT, build_dataset, cli, wait_for
 from kills import make_sources
+from loopback import Site
 from pano_batch import Dataset
 from pano_batch.saliency.models import SHIPPED
 from pano_batch.store.schemas import SCHEMAS
 
 PRIVATE, HERE, HEAD = Path(sys.argv[1]), "10.77.0.1", "10.77.0.2"
 JOBS, TOKEN = f"http://{HEAD}:8265", "ab" * 32
+SECRET = "crumbs" * 4
 SUBMIT = ["submit", "--address", JOBS, "--"]
 
 
@@ -34,10 +36,20 @@ def shell(script):
     subprocess.run(["bash", "-ec", script], check=True)
 
 
+def ask(path):
+    """None for what isn't there."""
+    request = urllib.request.Request(f"{JOBS}/api/{path}", headers={"Authorization": f"Bearer {TOKEN}"})
+    try:
+        with urllib.request.urlopen(request, timeout=20) as answer:
+            return json.load(answer)
+    except urllib.error.HTTPError as error:
+        if error.code != 404:
+            raise
+    return None
+
+
 def state(kind):
-    request = urllib.request.Request(f"{JOBS}/api/v0/{kind}?detail=1", headers={"Authorization": f"Bearer {TOKEN}"})
-    with urllib.request.urlopen(request, timeout=20) as answer:
-        return [one for one in json.load(answer)["data"]["result"]["result"] if one["state"] == "ALIVE"]
+    return [one for one in ask(f"v0/{kind}?detail=1")["data"]["result"]["result"] if one["state"] == "ALIVE"]
 
 
 def start_node(number, options):
@@ -77,7 +89,7 @@ def main():
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
     }
 
-    start_node(2, f"--head --num-cpus 0 --dashboard-host {HEAD} --temp-dir {PRIVATE}/ray")
+    head = start_node(2, f"--head --num-cpus 0 --dashboard-host {HEAD} --temp-dir {PRIVATE}/ray")
     store = start_store()
     clips = make_sources(PRIVATE / "my clips", render(width=1024), clips=18)
     fs.copy_files(str(clips[0].parent), "pano/my clips", destination_filesystem=store)
@@ -91,25 +103,36 @@ def main():
     refused = cli(*SUBMIT, "ingest", "list.csv", "-d", PRIVATE / "local", status=1)
     assert "the worker at 10.77.0.3 can't write" in refused, refused
 
+    Path("cookies.txt").write_text(f"{HERE}\tFALSE\t/\tFALSE\t0\tsession\t{SECRET}\n")
+    with Site(PRIVATE / "site", host=HERE) as site:
+        url = site.add("a.mp4", clips[0])
+        said = cli(*SUBMIT, "ingest", f"{url}?token={SECRET}", "--cookies", "cookies.txt", "-d", "s3://pano/web")
+    assert "1 ingested" in said, said
+    assert site.requests[0][1]["Cookie"] == f"session={SECRET}"
+    for node in (head, doomed):
+        root = f"/proc/{node.children()[0].pid}/root{PRIVATE}/"
+        assert subprocess.run(["grep", "-rq", "session_", root]).returncode == 0
+        assert subprocess.run(["grep", "-rl", SECRET, root]).returncode == 1
+    (entrypoint,) = (job["entrypoint"] for job in ask("jobs/") if job["status"] == "SUCCEEDED" and job["submission_id"])
+    assert SECRET not in repr(ask("jobs/"))
+    assert ask(f"packages/gcs/{entrypoint.rpartition('/')[2]}") is None
+
     arguments = ["run", "list.csv", "-d", "s3://pano/set", "--every", "1", "--model", "mine.safetensors"]
     job = subprocess.Popen([*COMMAND, *SUBMIT, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     wait_for(lambda: Dataset("s3://pano/set").status()["frames"], "the first frames")
     start_node(4, worker_options)  # a node that joins is used
-
-    def saliency_actors():
-        return [actor for actor in state("actors") if actor["class_name"] == "SaliencyActor"]
-
-    placed = wait_for(lambda: len(actors := saliency_actors()) == 2 and actors, "an actor on each GPU")
-    assert [actor["required_resources"] for actor in placed] == [{"GPU": 1}] * 2
-    assert len({actor["node_id"] for actor in placed}) == 2
+    wait_for(lambda: len(state("nodes")) == 3, "the second worker")
     done = wait_for(lambda: Dataset("s3://pano/set").status()["by_status"].get("summarized"), "the first results")
     assert done < len(clips)
     doomed.kill()
     log = job.communicate(timeout=240)[0]
     assert job.returncode == 0, log
     assert f"{len(clips)} summarized" in log, log
+    assert log.count("finds no CUDA") == 1, log  # the workers only claim to have GPUs
+    assert "state-dump" not in log, log
 
-    build_dataset(PRIVATE / "plain", ["s3://pano/my clips"])
+    shutil.move("mine.safetensors", "model.safetensors")  # as the job knows it
+    build_dataset(PRIVATE / "plain", ["s3://pano/my clips"], "--model", "model.safetensors")
     for table in SCHEMAS:
         assert pq.read_table(f"pano/set/{table}", filesystem=store) == pq.read_table(PRIVATE / "plain" / table), table
     assert "Submitted" in cli("submit", "--detach", *SUBMIT[1:], "report", "-d", "s3://pano/set")

@@ -29,12 +29,12 @@ class Handler(SimpleHTTPRequestHandler):
 class Site:
     """Serves a folder. `tricks[path]` answers a request itself, or returns NotImplemented to leave it to the folder."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, host="127.0.0.1"):
         folder.mkdir(exist_ok=True)
         self.folder, self.tricks, self.requests, self.closed = folder, {}, [], threading.Event()
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
+        self.server = ThreadingHTTPServer((host, 0), partial(Handler, directory=folder))
         self.server.site = self
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
+        self.url = f"http://{host}:{self.server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shlex
@@ -28,6 +29,14 @@ def test_a_job_on_nodes_that_share_no_disk_survives_the_loss_of_one():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_second_model_gets_an_actor_on_each_gpu(tmp_path):
+    """On the real Ray, which takes our word for the GPUs."""
+    command = [sys.executable, ROOT / "tests/second_model.py", tmp_path]
+    seen = json.loads(subprocess.check_output(command, timeout=120))
+    assert [answer for answer, _ in seen] == [3 * number for number in range(40)]
+    assert {place for _, place in seen} == {"cuda 0", "cuda 1"}
+
+
 def test_the_cluster_file_is_valid_and_closed():
     from ray.autoscaler._private.util import prepare_config, validate_config
 
@@ -36,6 +45,7 @@ def test_the_cluster_file_is_valid_and_closed():
     assert config["provider"]["use_internal_ips"]
     assert all(kind["node_config"]["SecurityGroupIds"] for kind in config["available_node_types"].values())
     assert not re.search(r"0\.0\.0\.0|pip install", str(config))
+    assert "--env NVIDIA_VISIBLE_DEVICES=all" in config["docker"]["run_options"]
 
 
 def test_the_rayjob_runs_a_valid_command_on_this_ray():
@@ -58,6 +68,7 @@ def test_the_dockerfile_copies_what_the_build_needs():
         "pipeline",
         tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["readme"],
     }
+    assert ("ENV", "HOME=/home/ray") in steps  # where the launcher puts the token, and the user looks for it
     assert all((ROOT / name).exists() for name in copied)
     for instruction, value in steps:
         assert instruction != "RUN" or subprocess.run(["sh", "-nc", value]).returncode == 0

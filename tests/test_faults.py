@@ -3,17 +3,19 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
-from helpers import COMMAND, by_name, cli, need_namespaces, rows, wait_for
+from helpers import COMMAND, by_name, cli, need_namespaces, rows, statuses, wait_for
 from kills import check_kills, make_sources, survivors
 
 
 def test_seeded_kills_change_nothing(tmp_path, bay):
-    assert check_kills(make_sources(tmp_path, bay, clips=6), tmp_path, kills=5, seed=3).total() == 5
+    assert check_kills(make_sources(tmp_path, bay, clips=6), tmp_path, kills=6, seed=3).total() == 6
 
 
 def test_a_crash_and_a_hang_cost_only_their_own_sources(site, tmp_path, bay_clip):
@@ -76,6 +78,35 @@ def test_a_full_disk_stops_the_run_and_blames_no_source(site, tmp_path, bay_clip
         "ingest", url, "-d", tmp_path / "set", prefix=[*on_small_disk, "64k"], status=1, env=environment
     )
     assert [row["status"] for row in rows(tmp_path / "set", "sources")] == ["pending"]
+
+
+def test_a_full_folder_for_rays_files_is_named(tmp_path, bay_clip):
+    need_namespaces()
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as short:  # else Ray's sockets can't lie in it
+        prefix = ["unshare", "--mount", "bash", "-c", 'mount -t tmpfs -o size=64k none "$0"; exec "$@"', short]
+        said = cli("run", bay_clip, "-d", tmp_path, prefix=prefix, status=1, env=os.environ | {"TMPDIR": short})
+    assert f"{short}, where Ray keeps its files, is full" in said
+    assert statuses(tmp_path) == ["pending"]
+
+
+@pytest.mark.parametrize("victim", ["raylet", "gcs_server", "driver"])
+def test_a_killed_ray_ends_with_our_words_and_leaves_nothing(site, tmp_path, bay_clip, victim):
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [*COMMAND, "ingest", bay_clip, site.dribble("slow.mp4"), "-d", tmp_path / "set"]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "env": os.environ | {"TMPDIR": str(scratch)}}
+    with psutil.Popen(command, text=True, **options) as driver:
+        try:
+            wait_for(lambda: list(scratch.glob("*/media*")) and statuses(tmp_path / "set")[0] == "ingested")
+            family = driver.children(recursive=True)
+            next((child for child in driver.children() if child.name() == victim), driver).kill()
+            said = driver.communicate(timeout=60)[0]
+        finally:
+            driver.poll() is None and driver.kill()
+    lines = [line for line in said.splitlines() if not line.startswith("ingest:")]
+    assert (driver.returncode, len(lines)) == (-9 if victim == "driver" else 1, 1), said
+    assert "run the same command again" in lines[0]
+    assert statuses(tmp_path / "set") == ["ingested", "pending"]
+    assert (survivors(family), list(scratch.glob("pano-*"))) == ([], [])
 
 
 def test_an_unreachable_store_is_named(bay_clip):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from helpers import build_dataset, photo, refusal, rows, snapshot
 from pano_batch.errors import PanoError, StorageError
-from pano_batch.scratch import scratch_folder, sweep
+from pano_batch.scratch import hold, scratch_folder, sweep, take_over
 from pano_batch.store.catalog import Catalog
 from pano_batch.store.folder import Folder
 from pano_batch.store.handover import delete_frames_from
@@ -105,6 +105,17 @@ def test_other_settings_neither_mix_nor_destroy(dataset, arguments, message):
 def test_someone_elses_folder_is_not_taken(tmp_path):
     (tmp_path / "crops").mkdir()
     assert "not a dataset" in refusal("ingest", "a.jpg", "-d", tmp_path)
+
+
+def test_a_held_folder_waits_for_its_taker_or_its_owner(tmp_path):
+    with scratch_folder(str(tmp_path)) as taken, scratch_folder(str(tmp_path)) as left:
+        hold(taken, owner="us")
+        hold(left, owner="us")
+    sweep(str(tmp_path), owner="them")
+    with take_over(taken):
+        sweep(str(tmp_path), owner="us")
+        assert list(tmp_path.iterdir()) == [taken]
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_scratch_is_swept_only_when_its_process_is_gone(tmp_path):

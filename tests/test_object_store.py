@@ -1,0 +1,137 @@
+import json
+import shutil
+import signal
+import threading
+import uuid
+from types import SimpleNamespace
+
+import pyarrow.parquet as pq
+import pytest
+
+from helpers import cli, job, need, tables
+from inline import Inline
+from object_store import Proxy, seaweedfs, uri
+from pano_batch import Dataset
+from pano_batch.runtime import lane
+from pano_batch.store.folder import Folder
+
+QUICK = ["--model", "prior", "--crop-size", 32]
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    need(shutil.which("weed"), "needs SeaweedFS's `weed` on PATH, as an S3 server")
+    with seaweedfs(tmp_path_factory.mktemp("weed")) as port:
+        yield port
+
+
+@pytest.fixture
+def store(port):
+    """`uri` goes through the proxy, and `direct` is the same place without it."""
+    with Proxy(port) as proxy:
+        prefix = uuid.uuid4().hex
+        yield SimpleNamespace(
+            proxy=proxy, uri=lambda key: uri(f"{prefix}/{key}", proxy.server_port), direct=Folder(uri(prefix, port))
+        )
+
+
+def test_a_dataset_is_overwritten_and_exported_as_on_a_disk(store, footage, tmp_path):
+    for dataset in (store.uri("set"), tmp_path / "set"):
+        job("run", footage, *QUICK, "-d", dataset)
+        job("export", "-d", dataset)
+        job("run", footage, "--redo", "--overwrite", "--rois", 2, "--discard-frames", "-d", dataset)
+        job("export", "-d", dataset)
+    for table, wanted in tables(tmp_path / "set").items():
+        assert pq.read_table(store.direct.path(f"set/{table}"), filesystem=store.direct.system).to_pylist() == wanted
+    assert sum(name.endswith(".jpg") for name in store.direct.files("set/export")) == 6
+    assert store.direct.files("set/_pano-batch") == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_the_middle_of_an_upload_publishes_all_of_it(store, number):
+    system = store.direct.system
+
+    def open_and_signal(*arguments, **options):
+        stream = system.open_output_stream(*arguments, **options)
+        signal.raise_signal(number)
+        return stream
+
+    store.direct.write("dataset.json", b"old")
+    store.direct.system = SimpleNamespace(open_output_stream=open_and_signal)
+    before = signal.signal(number, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            store.direct.write("dataset.json", b"new")
+    finally:
+        signal.signal(number, before)
+        store.direct.system = system
+    assert store.direct.read("dataset.json") == b"new"
+
+
+@pytest.mark.parametrize("name", ["dataset.json", "sources/part-00000.parquet"])
+def test_status_while_a_commit_lands_between_its_requests(store, footage, name):
+    job("ingest", footage / "a.jpg", "-d", store.uri("set"))
+    old = store.direct.read(f"set/{name}")
+    job("run", footage, *QUICK, "-d", store.uri("set"))
+    commits = [store.direct.read(f"set/{name}")]
+    store.direct.write(f"set/{name}", old)
+    store.direct.delete("set/sources-backup/part-00000.parquet")
+
+    def commit(method, path):
+        if method == "GET" and path.endswith(name) and commits:  # it has asked for the size already
+            store.direct.write(f"set/{name}", commits.pop())
+
+    store.proxy.trick = commit
+    assert json.loads(job("status", "--json", "-d", store.uri("set")))["by_status"] == {"summarized": 3}
+    assert commits == []
+
+
+@pytest.mark.parametrize("named", [["footage"], ["footage/a.jpg", "footage/b.jpg", "footage/c.jpg"]])
+@pytest.mark.parametrize("methods", [("GET",), ("GET", "HEAD")])
+def test_a_forbidden_object_costs_only_itself(store, footage, tmp_path, named, methods):
+    for path in footage.iterdir():
+        store.direct.write(f"footage/{path.name}", path.read_bytes())
+    store.proxy.trick = lambda method, path: method in methods and path.endswith("a.jpg") and 403
+    command = ["ingest", *map(store.uri, named), "-d", tmp_path / "set"]
+    assert "a.jpg: the store denies access" in job(*command, status=1)
+    assert [row.status for row in Dataset(tmp_path / "set").sources] == ["failed", "ingested", "ingested"]
+    assert "Nothing was left to do" in job(*command)
+
+
+def test_a_store_that_fails_for_all_objects_blames_none_and_stops_early(store, footage, tmp_path):
+    for number in range(30):
+        store.direct.write(f"footage/{number}.jpg", (footage / "a.jpg").read_bytes())
+    store.proxy.trick = lambda _, path: path.endswith(".jpg") and 400
+    assert "in a row" in job("ingest", store.uri("footage"), "-d", tmp_path / "set", on=(cluster := Inline()), status=1)
+    assert {row.status for row in Dataset(tmp_path / "set").sources} == {"pending"}
+    assert cluster.count("decode") < 2 * lane.SUSPECTS_IN_A_ROW
+
+
+def test_a_forbidden_file_of_the_dataset_costs_one_source(store, footage):
+    job("run", footage, *QUICK, "-d", store.uri("set"))
+    name = store.direct.files("set/crops")[0]
+    store.proxy.trick = lambda _, path: path.endswith(name) and 403
+    said = job("export", "-d", store.uri("set"), status=1)
+    assert (name in said, "10 highlights" in said) == (True, True)
+
+
+def test_deletes_go_side_by_side_while_the_scheduling_goes_on(store, footage):
+    job("run", footage, *QUICK, "-d", store.uri("set"))
+    # The store answers no delete until all three have come, and the driver has started another source.
+    together = threading.Barrier(4, timeout=20)
+    store.proxy.trick = lambda method, path: method == "DELETE" and "/frames/" in path and together.wait() and None
+
+    def fate(call):
+        if call.name == "decode":
+            together.wait()
+            store.proxy.trick = lambda method, path: None
+
+    shutil.copy(footage / "a.jpg", footage / "d.jpg")
+    job("run", footage, "--discard-frames", "-d", store.uri("set"), on=Inline(fate=fate))
+    assert store.direct.files("set/frames") == ["set/frames/empty.parquet"]
+
+
+def test_googles_store_is_not_awaited_for_a_quarter_of_an_hour():
+    assert "can't use gs://bucket/set" in cli(
+        "status", "-d", "gs://anonymous@bucket/set?scheme=http&endpoint_override=127.0.0.1:9", status=1
+    )
