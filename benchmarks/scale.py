@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from ingest import repeated
 from pano_batch.pictures import encode_jpeg
 from pano_batch.sources.gathering import gather
 from pano_batch.store.folder import Folder
-from pano_batch.store.rows import SourceRow
 from pano_batch.store.writing import open_for_writing
 from timing import timed
 
@@ -35,6 +35,7 @@ def sources(work):
         layout = ["--projection", "equirectangular", "--stereo", "mono"]
         cost = timed("run", photos, *layout, "--crop-size", 64, "-d", work / str(count), memory=True)
         show(f"run, {count} tiny photos", cost, f", {1000 * cost.seconds / count:.1f} ms each")
+    show("run with nothing to do, 10000 sources", timed("run", photos, "-d", work / "10000", memory=True))
     show("report, 10000 sources", timed("report", "-d", work / "10000", memory=True))
     show("report again", timed("report", "-d", work / "10000", memory=True))
     for form in ("jpeg", "sheets", "parquet"):
@@ -42,14 +43,15 @@ def sources(work):
 
 
 def catalog(work):
-    """The rows are written directly. Neither command opens a source's other files."""
+    """The rows are written directly. In a dataset of this size, neither command looks at a source's other files."""
     (work / "first.jpg").write_bytes(encode_jpeg(render(width=1024)))
     timed("run", work / "first.jpg", "-d", work / "set")
     (work / "urls.txt").write_text("".join(f"http://127.0.0.1:9/videos/{number}.mp4\n" for number in range(100_000)))
     with open_for_writing(Folder(work / "set"), create=False) as writer:
+        (first,) = writer.catalog
         for source in gather([str(work / "urls.txt")]):
-            facts = {"status": "summarized", "title": f"A 360° video, number {source.source_id}", "frame_count": 120}
-            writer.catalog.put(SourceRow(source_id=source.source_id, source=source.shown, projection="eac", **facts))
+            facts = {"title": f"A 360° video, number {source.source_id}", "frame_count": 120, "file_version": None}
+            writer.put(replace(first, source_id=source.source_id, source=source.shown, **facts))
     show("status, 100000 sources", timed("status", "-d", work / "set", memory=True))
     show("run with nothing to do, 100000 sources", timed("run", work / "urls.txt", "-d", work / "set", memory=True))
 

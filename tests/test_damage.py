@@ -1,5 +1,6 @@
 """Damage costs one source, is named, and is mended by running again."""
 
+import json
 import os
 import shutil
 
@@ -127,6 +128,15 @@ def test_an_earlier_export_of_a_damaged_source_is_kept(dataset):
     zero_a_header(part(dataset, "crops"))
     job("export", status=1)
     assert len(list(dataset.glob("export/*/*/*.jpg"))) == 15
+
+
+@pytest.mark.parametrize("harm", ["cut", "gone"])
+def test_the_manifest_has_a_backup(dataset, footage, harm):
+    settings = Dataset(dataset).status()["summarize"]
+    HARMS[harm](dataset / "dataset.json")
+    assert "3  summarized" in call("status")
+    assert "Nothing was left to do" in job("run", footage)
+    assert json.loads((dataset / "dataset.json").read_text())["summarize"] == settings
 
 
 def test_a_damaged_file_of_sources_has_a_backup(dataset, footage):

@@ -21,7 +21,7 @@ from pano_batch.store.folder import REQUESTS_AT_ONCE, Folder
 from pano_batch.store.rows import SourceRow
 
 _LEDGER = ".pano-batch"
-_BATCH_BYTES, _BLOCK_BYTES = 8 << 20, 1 << 20
+_BATCH_BYTES, _BLOCK_BYTES = 4 << 20, 1 << 20
 
 Done = TypeVar("Done")
 

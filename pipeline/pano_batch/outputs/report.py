@@ -41,8 +41,9 @@ def _outline(view: View) -> str:
     """An SVG path in degrees from the panorama's top left, drawn again a turn away if it crosses the seam."""
     yaws_deg, pitches_deg = outline_deg(view)
     turns = [turn for turn in (-360, 0, 360) if yaws_deg.max() + turn > -180 and yaws_deg.min() + turn < 180]
-    lines = (zip((yaws_deg + turn + 180).tolist(), (90 - pitches_deg).tolist(), strict=True) for turn in turns)
-    return "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line) for line in lines)
+    form = "M" + " ".join(["%.1f,%.1f"] * len(yaws_deg))
+    lines = (np.stack([yaws_deg + turn + 180, 90 - pitches_deg], axis=1) for turn in turns)
+    return "".join(form % tuple(line.ravel().tolist()) for line in lines)
 
 
 def moment_link(source: SourceRow, time_s: float | None = None) -> str | None:

@@ -63,7 +63,7 @@ class ActorPool(Generic[Spec, Model, Work, Result]):
         gpus = machines.gpus if self._resources.gpus is None else self._resources.gpus
         self.on_gpu = self._may_use_gpu and gpus > 0
         for member in [member for member in self._members if not member.calls]:
-            has_idled = now_s - member.busy_until_s > IDLE_S and (member.is_ready or not waiting)
+            has_idled = now_s - member.busy_until_s > IDLE_S and len(self._members) > waiting
             self._has_idled |= has_idled
             if has_idled or member.on_gpu != self.on_gpu:
                 self._drop(member)

@@ -87,9 +87,8 @@ def _embed(resources: Resources, owner: str, stack: ExitStack) -> Callable[[], N
     """Returns a check of its health."""
     import ray
 
-    parent = os.environ.get("TMPDIR") or tempfile.gettempdir()
-    usable = len(parent) <= _LONGEST_SOCKET_FOLDER and Path(parent).is_dir()
-    folder = stack.enter_context(scratch_folder(parent if usable else "/tmp"))
+    parent = tempfile.gettempdir()
+    folder = stack.enter_context(scratch_folder(parent if len(parent) <= _LONGEST_SOCKET_FOLDER else "/tmp"))
     check_space(folder)
     stack.enter_context(reaping(folder, owner))
     stack.callback(ray.shutdown)

@@ -1,6 +1,7 @@
 """Finding and loading a model by name or path. Only loading a network imports torch."""
 
 import hashlib
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,8 +32,8 @@ class ModelChoice:
     backbone: str | None = None  # REPOSITORY@REVISION, if part of the network comes from the hub
 
 
-def fingerprint_of(weights: bytes) -> str:
-    return hashlib.sha256(weights).hexdigest()[:16]
+def fingerprint_of(weights: io.BufferedIOBase) -> str:
+    return hashlib.file_digest(weights, "sha256").hexdigest()[:16]
 
 
 def is_built_in(name: str) -> bool:
@@ -50,7 +51,8 @@ def choose_model(name: str | Path) -> ModelChoice:
     if not (architecture := read_header(path).get("architecture")):
         raise UsageError(f"{path} is a checkpoint, not a model: let the training finish")
     backbone = DINO_BACKBONE if architecture == "dinov2" else None
-    return ModelChoice(name, fingerprint_of(path.read_bytes()), path, backbone)
+    with path.open("rb") as file:
+        return ModelChoice(name, fingerprint_of(file), path, backbone)
 
 
 def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyModel:

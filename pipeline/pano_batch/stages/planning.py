@@ -32,12 +32,11 @@ def with_earlier_layout(source: Source, row: SourceRow | None) -> Source:
     """A layout that was given once holds until another is given. One that came to nothing doesn't outrank it."""
     if row is None:
         return source
-    earlier = row if row.attempt.status in ("skipped", "failed") else row.attempt
-    projection, stereo = (
-        source.hints.projection or earlier.given_projection,
-        source.hints.stereo or earlier.given_stereo,
-    )
-    return replace(source, hints=replace(source.hints, projection=projection, stereo=stereo))
+    earlier, hints = row if row.attempt.status in ("skipped", "failed") else row.attempt, source.hints
+    if hints.projection not in (None, earlier.given_projection):
+        return source
+    hints = replace(hints, projection=earlier.given_projection, stereo=hints.stereo or earlier.given_stereo)
+    return replace(source, hints=hints)
 
 
 def contradicts(row: SourceRow, source: Source) -> bool:

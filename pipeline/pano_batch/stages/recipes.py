@@ -1,5 +1,6 @@
 """The settings in force: those that a command gives, and for the rest, those that the dataset remembers."""
 
+import io
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -63,7 +64,7 @@ def find_model(writer: Writer, recipe: Recipe, given: ModelChoice | None) -> Mod
     # Format 1 kept no copy, so the file is also looked for where it was.
     for read in (partial(writer.folder.read, model_name(recipe.model_fingerprint)), path.read_bytes):
         with suppress(OSError):
-            if fingerprint_of(weights := read()) == recipe.model_fingerprint:
+            if fingerprint_of(io.BytesIO(weights := read())) == recipe.model_fingerprint:
                 return ModelSpec(ModelChoice(recipe.model, recipe.model_fingerprint, path, recipe.backbone), weights)
     raise UsageError(f"{writer.folder} was summarized with {recipe.model}, which is gone or has changed: give --model")
 

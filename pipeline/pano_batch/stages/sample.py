@@ -76,7 +76,7 @@ def _object_blocks(source: Source, limits: Limits) -> Iterator[bytes]:
         with bucket.reaching(), bucket.system.open_input_stream(entry.path, compression=None) as stream:
             yield from iter(partial(stream.read, _COPY_BYTES), b"")
     except ForbiddenError:
-        raise SuspectError("the store denies access to it", signature="forbidden object") from None
+        raise SourceError("the store denies access to it") from None
     except StorageError as error:
         raise SuspectError(str(error), signature="unreadable object", status="pending") from None
 

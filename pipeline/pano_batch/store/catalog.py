@@ -38,10 +38,10 @@ def _numbered(entries: list[Any]) -> dict[int, Any]:
 
 
 def _values(column: Any) -> list[Any]:
-    """Most columns have few distinct values. Sharing them saves more memory than all the rest takes."""
-    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-    distinct = encoded.dictionary.to_pylist()
-    return [distinct[index] for index in encoded.indices.to_pylist()]
+    """Most columns have few distinct values, which their rows can share."""
+    values = column.to_pylist()
+    shared = dict(zip(values, values, strict=True))
+    return list(map(shared.get, values))
 
 
 class Catalog:

@@ -9,6 +9,7 @@ from pano_batch.store.rows import SourceRow
 MANIFEST = "dataset.json"
 EMPTY_PART = "empty.parquet"  # so that a table with no rows still opens, with its columns
 SOURCES_BACKUP = "sources-backup"
+MANIFEST_BACKUP = f"{SOURCES_BACKUP}/settings.json"
 DRAFTS = f"{WORKSHOP}/drafts"  # replacements that aren't whole yet, laid out as the tables are
 DAMAGE_NOTES = f"{WORKSHOP}/damaged"  # an empty file for each that a reading command couldn't use
 STRAYS = "set-aside"  # copies of our files that another program put among the tables

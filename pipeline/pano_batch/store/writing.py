@@ -13,9 +13,9 @@ from pano_batch.store.audit import audit
 from pano_batch.store.catalog import Catalog
 from pano_batch.store.folder import REQUESTS_AT_ONCE, Folder
 from pano_batch.store.handover import handover_steps
-from pano_batch.store.layout import DAMAGE_NOTES, DRAFTS, EMPTY_PART, MANIFEST, SOURCES_BACKUP, part_names
+from pano_batch.store.layout import DAMAGE_NOTES, DRAFTS, EMPTY_PART, SOURCES_BACKUP, part_names
 from pano_batch.store.lease import lease
-from pano_batch.store.manifest import FORMAT_VERSION, Manifest, read_manifest, write_manifest
+from pano_batch.store.manifest import FORMAT_VERSION, Manifest, is_dataset, read_manifest, write_manifest
 from pano_batch.store.rows import SourceRow
 from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
 
@@ -68,9 +68,8 @@ class Writer:
             totals = {stage: round(total, 3) for stage, total in self.stopwatch.seconds.items()}
             self.manifest = replace(self.manifest, seconds_by_stage=totals)
             self.stopwatch.seconds.clear()
-        if self.manifest.to_dict() != self._stored_manifest.to_dict():
-            write_manifest(self.folder, self.manifest)
-            self._stored_manifest = self.manifest
+        write_manifest(self.folder, self.manifest, stored=self._stored_manifest)
+        self._stored_manifest = replace(self.manifest, is_from_backup=False)
 
     def _start_handovers(self) -> None:
         for source_id in list(self._handovers_due)[: _MOST_HANDOVERS - len(self._handovers)]:
@@ -126,12 +125,12 @@ def _write_empty_parts(folder: Folder) -> None:
 def open_for_writing(folder: Folder, *, create: bool) -> Iterator[Writer]:
     if folder.is_local and folder.info("").is_file:
         raise UsageError(f"{folder} is a file, not a dataset's folder")
-    if not create or folder.exists(MANIFEST):
+    if not create or is_dataset(folder):
         read_manifest(folder)  # refuses a newer format before anything is touched
     elif taken := [name for name in (*SCHEMAS, SOURCES_BACKUP) if folder.exists(name)]:
         raise UsageError(f"{folder} is not a dataset, but has a `{taken[0]}` of its own: name another folder with -d")
     with lease(folder) as check_lease, ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        if not folder.exists(MANIFEST):
+        if not is_dataset(folder):
             write_manifest(folder, Manifest())
         writer = Writer(folder, check_lease, pool)
         try:
