@@ -280,23 +280,23 @@ def test_no_sequence_of_commands_and_accidents_loses_a_result(dataset, tmp_path,
     for file in files:
         file.write_bytes(versions[0])
     settings = ["--every", 1, "--rois", 2, *SPHERE, *QUICK]
-    job("run", files[0], *settings)
-    for _ in range(20):
+    job("run", *files[:2], *settings)
+    for _ in range(30):
         file, accident = chance.choice(files), chance.random()
-        if accident < 0.2:
+        if accident < 0.1:
             file.unlink(missing_ok=True)
-        elif accident < 0.6:
+        elif accident < 0.35:
             file.write_bytes(chance.choice([b"", *versions]))
         verb = chance.choice(["run", "run", "run", "ingest", "summarize"])
         command = [verb, *["--limit", 1] * (chance.random() < 0.15), *["--retry-failed"] * (chance.random() < 0.2)]
         if verb != "summarize":
-            command += [*chance.sample(files, chance.randint(1, 3)), *SPHERE, *["--redo"] * (chance.random() < 0.3)]
+            command += [*chance.sample(files, chance.randint(1, 3)), *SPHERE, *["--redo"] * (chance.random() < 0.2)]
         if verb != "ingest":
-            command += ["--discard-frames"] * (chance.random() < 0.3)
+            command += ["--discard-frames"] * (chance.random() < 0.2)
             change = chance.choice([["--rois", 1], ["--rois", 3], ["--crop-size", 24], ["--crops", "highlights"]])
-            command += ["--overwrite", *change] * (chance.random() < 0.5)
+            command += ["--overwrite", *change] * (chance.random() < 0.7)
         cluster = Inline(seed=seed, fate=lambda call: call.name != "load" and chance.random() < 0.15 and CRASH)
-        with killed_after(chance.randrange(40) if chance.random() < 0.5 else 10**6):
+        with killed_after(chance.randrange(25) if chance.random() < 0.6 else 10**6):
             job(*command, on=cluster, status=None)
         check_whole(dataset, had_results)
 
