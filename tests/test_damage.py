@@ -104,6 +104,14 @@ def test_bad_frames_fail_their_own_source_only(tmp_path, footage, harm):
     assert statuses(dataset) == ["summarized"] * 3
 
 
+def test_a_source_that_fails_part_way_leaves_no_results(tmp_path, bay_clip):
+    job("ingest", bay_clip, "--every", 1, "-d", dataset := tmp_path / "set")
+    zero_pictures(path := next(dataset.glob("frames/*-00001.parquet")))
+    os.utime(path, (0, 0))
+    job("summarize", "-d", dataset, *QUICK, on=(cluster := Inline()), status=1)
+    assert (cluster.count("regions"), rows(dataset, "crops"), rows(dataset, "saliency")) == (1, [], [])
+
+
 def test_a_file_that_is_restored_is_not_made_again(dataset):
     whole = (path := part(dataset, "frames")).read_bytes()
     path.unlink()

@@ -15,7 +15,6 @@ from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.scheduling import schedule
 from pano_batch.runtime.summarizing import Summarizing
 from pano_batch.saliency.model_facts import require_hub
-from pano_batch.saliency.models import ModelChoice
 from pano_batch.stages.planning import Wish, needs_new_results
 from pano_batch.stages.predict import ModelSpec
 from pano_batch.stages.recipes import find_model, recipe_in_force, remember, sampling_in_force
@@ -52,7 +51,7 @@ def _wish(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None
 
 
 def _draw_up(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None, reporter: Reporter) -> Agenda:
-    """Nothing is changed until all that could refuse the command has passed."""
+    """Settings are checked first, so that a command that is refused for them changes nothing."""
     sampling = sampling_in_force(writer, ingest.sampling) if ingest else writer.manifest.sampling
     agenda = Agenda(writer, _wish(writer, ingest, summary), reporter)
     writer.make_whole(reporter.say)
@@ -66,10 +65,10 @@ def _draw_up(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | N
     return agenda
 
 
-def _prepare_model(agenda: Agenda, recipe: Recipe, given: ModelChoice | None) -> ModelSpec | None:
+def _prepare_model(agenda: Agenda, recipe: Recipe, *, is_model_given: bool) -> ModelSpec | None:
     """None if it isn't needed."""
     writer = agenda.writer
-    model = find_model(writer, recipe, given) if agenda.has_work or given else None
+    model = find_model(writer, recipe) if agenda.has_work or is_model_given else None
     # Settings that would replace others become the dataset's only once they have given a result.
     recipes = {row.summarized_with for row in writer.catalog if row.summarized_with}
     if not recipes or recipe in recipes:
@@ -90,7 +89,7 @@ def drive(
     with open_for_writing(folder, create=ingest is not None) as writer:
         agenda = _draw_up(writer, ingest, summary, reporter)
         sampling, recipe = writer.manifest.sampling, agenda.wish.recipe
-        model = _prepare_model(agenda, recipe, summary.model) if summary and recipe else None
+        model = _prepare_model(agenda, recipe, is_model_given=bool(summary.model)) if summary and recipe else None
         writer.commit()
         if agenda.has_work:
             with open_backend(resources, folder) as backend:

@@ -17,12 +17,12 @@ from pano_batch.settings import Sampling
 from pano_batch.sources.failures import DownloadError
 from pano_batch.sources.identity import Source
 from pano_batch.sources.pacing import Pacer
-from pano_batch.stages.download import DOWNLOAD, Downloaded, DownloadWork, Facts, Listed, Rejected
+from pano_batch.stages.download import DOWNLOAD, Downloaded, DownloadWork, Listed, Rejected
 from pano_batch.stages.sample import SAMPLE, LostDownloadError, MissingFileError, Sampled, SampleWork
 from pano_batch.store import lifecycle
 from pano_batch.store.layout import MOST_WRITERS
 from pano_batch.store.parts import StoredParts
-from pano_batch.store.rows import Step
+from pano_batch.store.rows import Facts, Step
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class _Open:
     """A source that is under way."""
 
     source: Source
-    facts: Facts = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
     share: float = 0  # done
     node_id: str | None = None  # of its download
 

@@ -22,6 +22,7 @@ from pano_batch.sources.access import Access
 from pano_batch.sources.failures import DownloadError, classify
 from pano_batch.sources.formats import choose_format
 from pano_batch.sources.identity import MEDIA_SUFFIXES, Source, is_web_address, web_source
+from pano_batch.store.rows import Facts
 
 # yt-dlp's Python API neither retries nor minds a missing fragment unless it is told to.
 _DEFAULTS = {"retries": 3, "fragment_retries": 3, "extractor_retries": 1, "socket_timeout": 20, "noplaylist": True}
@@ -59,22 +60,24 @@ def _is_link(info: dict[str, Any]) -> bool:
     return info.get("_type") in ("url", "url_transparent")
 
 
-def _facts(info: dict[str, Any]) -> dict[str, Any]:
-    texts = {
-        "title": info.get("title"),
-        "channel": info.get("channel") or info.get("uploader"),
-        "license": info.get("license"),
-    }
-    facts: dict[str, Any] = {
-        name: redact(str(text)).encode(errors="replace").decode() for name, text in texts.items() if text
-    }
+def _text(value: object) -> str | None:
+    return redact(str(value)).encode(errors="replace").decode() if value else None
+
+
+def _facts(info: dict[str, Any]) -> Facts:
+    facts = Facts(
+        title=_text(info.get("title")),
+        channel=_text(info.get("channel") or info.get("uploader")),
+        license=_text(info.get("license")),
+        duration_s=info.get("duration"),
+    )
     with suppress(ValueError):
         facts["upload_date"] = datetime.date.fromisoformat(info.get("upload_date") or "")
-    return facts | {"duration_s": info.get("duration")}
+    return facts
 
 
 def download(
-    source: Source, scratch: Path, facts: dict[str, Any], *, sampling: Sampling, limits: Limits, access: Access
+    source: Source, scratch: Path, facts: Facts, *, sampling: Sampling, limits: Limits, access: Access
 ) -> tuple[Path, Tags | None] | list[Source]:
     """The file and its format's note, or the sources in a playlist, channel or page.
 
@@ -102,7 +105,7 @@ def download(
             info = videos[0]
             facts |= _facts(info)
             if info.get("is_live") or info.get("live_status") in ("is_live", "is_upcoming", "post_live"):
-                raise classify("it is live, or upcoming")
+                raise DownloadError("it is live, or upcoming: run again when it has ended", "later")
             offer = choose_format(
                 info.get("formats") or [info],
                 max_width_px=sampling.max_width_px,
@@ -115,5 +118,5 @@ def download(
             raise fault from None
         raise classify(redact(str(error), access.secrets_of(source.location))) from None
     if not path.exists() or not path.stat().st_size:
-        raise classify("the downloaded file is empty")
+        raise DownloadError("the downloaded file is empty: run again to retry", "passing")
     return path, note_tags(offer.get("format_note") or "")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.tags import note_tags
-from pano_batch.sources.failures import classify
+from pano_batch.sources.failures import DownloadError
 
 _WIDTH_SLACK = 1.1  # 4096 serves for 3840
 _CODECS = ("avc", "h264", "vp0", "vp9", "av0")  # cheapest to decode first
@@ -18,10 +18,10 @@ def _note(offer: dict[str, Any]) -> str:
 def choose_format(offers: Sequence[dict[str, Any]], *, max_width_px: int, must_be_spherical: bool) -> dict[str, Any]:
     """One video-only, SDR, spherical format that is just large enough, as far as there is one."""
     videos = [offer for offer in offers if offer.get("vcodec") != "none" and not offer.get("has_drm")]
+    if not videos and any(offer.get("has_drm") for offer in offers):
+        raise DownloadError("it is DRM protected")
     if not videos:
-        raise classify(
-            "it is DRM protected" if any(offer.get("has_drm") for offer in offers) else "no video formats found"
-        )
+        raise DownloadError("no video formats found: upgrade yt-dlp[default,deno]", "environment")
     spherical = [offer for offer in videos if note_tags(_note(offer))]
     # HLS formats are never marked, so they alone prove nothing.
     if must_be_spherical and not spherical and any("m3u8" not in offer.get("protocol", "") for offer in videos):

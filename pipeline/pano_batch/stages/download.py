@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
 
 from pano_batch.errors import SourceError
 from pano_batch.limits import Limits
@@ -13,8 +12,7 @@ from pano_batch.sources.access import Access
 from pano_batch.sources.identity import Source
 from pano_batch.stages.stage import Stage
 from pano_batch.stopwatch import Stopwatch
-
-Facts: TypeAlias = dict[str, Any]  # values for the source's row, by column
+from pano_batch.store.rows import Facts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pano_batch.pictures import decode_coverage, decode_picture, encode_map
 from pano_batch.saliency.model_facts import BATCH_FRAMES
-from pano_batch.saliency.models import ModelChoice, SaliencyModel, load_model, predict_covered
+from pano_batch.saliency.models import ModelChoice, SaliencyModel, choose_model, load_model, predict_covered
 from pano_batch.scratch import scratch_folder
 from pano_batch.stages.stage import Device, ModelStage
 from pano_batch.stopwatch import Stopwatch
@@ -25,7 +25,7 @@ class Chunk:
 @dataclass(frozen=True)
 class ModelSpec:
     choice: ModelChoice
-    weights: bytes | None = field(default=None, repr=False)  # its file, which only the driver may be able to see
+    weights: bytes | None = field(default=None, repr=False)  # a user's file, which a worker may not see
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Predictor:
 
 def load_predictor(spec: ModelSpec, device: Device) -> Predictor:
     if spec.weights is None:
-        return Predictor(load_model(spec.choice, device=device))
+        return Predictor(load_model(choose_model(spec.choice.name), device=device))  # as it lies on this node
     with scratch_folder() as scratch:
         (path := scratch / "model.safetensors").write_bytes(spec.weights)
         return Predictor(load_model(replace(spec.choice, path=path), device=device))

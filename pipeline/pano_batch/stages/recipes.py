@@ -53,15 +53,14 @@ def recipe_in_force(writer: Writer, given: Mapping[str, Any], model: ModelChoice
     return Recipe(selection=selection, model=name, model_fingerprint=fingerprint, backbone=backbone)
 
 
-def find_model(writer: Writer, recipe: Recipe, given: ModelChoice | None) -> ModelSpec:
-    """The model of a recipe, with its weights."""
+def find_model(writer: Writer, recipe: Recipe) -> ModelSpec:
+    """The model of a recipe, with its weights unless they are in the package."""
     if recipe.backbone:
         require_hub(recipe.backbone)
-    if given or is_built_in(recipe.model):
-        choice = given or choose_model(recipe.model)
-        return ModelSpec(choice, choice.path.read_bytes() if choice.path else None)
+    if is_built_in(recipe.model):
+        return ModelSpec(choose_model(recipe.model))
     path = Path(recipe.model).expanduser()
-    # Format 1 kept no copy, so the file is also looked for where it was.
+    # There is no copy yet of a model that is new to the dataset, or in format 1.
     for read in (partial(writer.folder.read, model_name(recipe.model_fingerprint)), path.read_bytes):
         with suppress(OSError):
             if fingerprint_of(io.BytesIO(weights := read())) == recipe.model_fingerprint:
@@ -71,6 +70,6 @@ def find_model(writer: Writer, recipe: Recipe, given: ModelChoice | None) -> Mod
 
 def remember(writer: Writer, recipe: Recipe, model: ModelSpec | None) -> None:
     """Makes a recipe the dataset's own. A user's model is copied in, so that it needn't be named, or even kept."""
-    if model and model.weights and not is_built_in(recipe.model):
+    if model and model.weights:
         writer.folder.write(model_name(recipe.model_fingerprint), model.weights)
     writer.manifest = replace(writer.manifest, recipe=recipe)

@@ -19,12 +19,13 @@ from pano_batch.scratch import scratch_folder, take_over
 from pano_batch.settings import Sampling
 from pano_batch.sources.gathering import split_object
 from pano_batch.sources.identity import Source
-from pano_batch.stages.download import Downloaded, Facts, Rejected
+from pano_batch.stages.download import Downloaded, Rejected
 from pano_batch.stages.stage import Progress, Stage
 from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.handover import delete_frames_from
 from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
 from pano_batch.store.parts import Parts, Row, StoredParts
+from pano_batch.store.rows import Facts
 
 if TYPE_CHECKING:
     from pano_batch.media.reading import Media
@@ -135,9 +136,17 @@ def _write_frames(work: SampleWork, media: "Media", watch: Stopwatch) -> Iterato
 
 def _media_facts(media: "Media") -> Facts:
     layout, (width, height) = media.unwrapping.layout, media.unwrapping.frame_size
-    facts = {"projection": layout.projection, "stereo": layout.stereo, "layout_decided_by": layout.decided_by}
-    sizes = {"width_px": width, "height_px": height, **({"duration_s": media.duration_s} if media.duration_s else {})}
-    return {"kind": "video" if media.video else "photo", **facts, **sizes}
+    facts = Facts(
+        kind="video" if media.video else "photo",
+        projection=layout.projection,
+        stereo=layout.stereo,
+        layout_decided_by=layout.decided_by,
+        width_px=width,
+        height_px=height,
+    )
+    if media.duration_s:  # else what the site said stands
+        facts["duration_s"] = media.duration_s
+    return facts
 
 
 def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, None, Sampled | Rejected]:

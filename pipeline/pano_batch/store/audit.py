@@ -31,6 +31,7 @@ from pano_batch.store.rows import SourceRow
 
 # Listing more would hold up every resume. A larger dataset has a table listed only once that table is in doubt.
 MOST_CHUNKS_LISTED = 30_000
+_MOST_UNANNOUNCED = 100  # sources; reading more takes a while
 _READERS = 4  # each may hold a file of frames
 
 
@@ -88,6 +89,8 @@ def audit(folder: Folder, catalog: Catalog, say: Callable[[str], None]) -> None:
     for name in suspects:
         by_source[parse_part_name(name)[1]].add(name)
     rows = [row for row in map(catalog.get, by_source) if row and not row.handover]
+    if len(rows) > _MOST_UNANNOUNCED:
+        say(f"Checking the files of {len(rows):,} sources, which have been changed, copied or removed")
     with ThreadPoolExecutor(_READERS) as pool:
         errors = pool.map(partial(_first_damage, folder), rows, (by_source[row.source_id] for row in rows))
         for row, error in zip(rows, errors, strict=True):

@@ -4,14 +4,12 @@ One rule runs through them: what a source has stays until its replacement is who
 frames or results is a *draft*, a row within its row. Its files lie apart, and a *handover* moves them into the tables.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from pano_batch.errors import DamagedError, SourceError
 from pano_batch.settings import Sampling
 from pano_batch.store.layout import DRAFTS, RESULT_TABLES
-from pano_batch.store.rows import Handover, Recipe, SourceRow, Step
+from pano_batch.store.rows import Facts, Handover, Recipe, SourceRow, Step
 
 
 def queued(row: SourceRow | None, blank: SourceRow) -> SourceRow:
@@ -28,7 +26,7 @@ def withdrawn(row: SourceRow) -> SourceRow | None:
     return replace(row, draft=None) if row.draft else None
 
 
-def ingested(row: SourceRow, facts: Mapping[str, Any], sampling: Sampling) -> SourceRow:
+def ingested(row: SourceRow, facts: Facts, sampling: Sampling) -> SourceRow:
     new = replace(row.attempt, status="ingested", reason=None, stage=None, ingested_with=sampling, **facts)
     return replace(row, draft=new) if row.draft else new
 
@@ -49,7 +47,7 @@ def _set_back(row: SourceRow, attempt: SourceRow) -> SourceRow:
     return replace(row, status=attempt.status, reason=attempt.reason, stage=attempt.stage)
 
 
-def not_ingested(row: SourceRow, error: SourceError, step: Step, facts: Mapping[str, Any]) -> SourceRow:
+def not_ingested(row: SourceRow, error: SourceError, step: Step, facts: Facts) -> SourceRow:
     attempt = replace(row.attempt, status=error.status, reason=str(error), stage=step, **facts)
     if row.draft:
         return replace(_set_back(row, attempt), draft=attempt)
@@ -75,7 +73,8 @@ def summarized(row: SourceRow, recipe: Recipe) -> SourceRow:
 
 def not_summarized(row: SourceRow, error: SourceError) -> SourceRow:
     if isinstance(error, DamagedError):
-        return damaged(row, error)
+        row = damaged(row, error)
+        return row if row.status != "failed" else replace(row, handover=Handover(old_frame_count=row.frame_count))
     attempt = replace(row.basis, status="failed", reason=str(error), stage="summarize")
     if row.has_drafted_frames:
         return replace(_set_back(row, attempt), draft=attempt)

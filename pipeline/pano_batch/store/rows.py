@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from pano_batch.errors import Setback
 from pano_batch.settings import METHOD_VERSION, GivenProjection, Sampling, Selection, Stereo
@@ -41,6 +41,23 @@ class Handover:
 
     tables: tuple[str, ...] = ()  # whose drafts replace their files
     old_frame_count: int = 0  # files of that many frames may be left to delete
+
+
+class Facts(TypedDict, total=False):
+    """What ingest learns of a source: values for its row."""
+
+    kind: Literal["video", "photo"]
+    projection: str | None
+    stereo: str | None
+    layout_decided_by: str
+    width_px: int
+    height_px: int
+    duration_s: float | None
+    title: str | None
+    channel: str | None
+    license: str | None
+    upload_date: datetime.date
+    frame_count: int
 
 
 @dataclass(frozen=True, slots=True)
