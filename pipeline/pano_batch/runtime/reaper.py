@@ -53,8 +53,8 @@ def reaping(folder: Path, owner: str) -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    was_told = sys.stdin.buffer.read() == _GOODBYE
-    _reap(Path(sys.argv[1]), sys.argv[2])
-    if not was_told:
+    if sys.stdin.buffer.read() != _GOODBYE:
         advice = "What was finished is kept: run the same command again to go on."
-        print(f"pano-batch: the command was killed, or its Ray was. {advice}", file=sys.stderr)
+        with suppress(OSError):  # whoever was listening may be gone too
+            print(f"pano-batch: the command was killed, or its Ray was. {advice}", file=sys.stderr, flush=True)
+    _reap(Path(sys.argv[1]), sys.argv[2])
