@@ -98,11 +98,11 @@ def report(
     ] = None,
 ) -> None:
     """Write HTML pages of the sources, their highlights and their timelines."""
-    from pano_batch.outputs.places import output_folder as place
+    from pano_batch.outputs.places import place_output
     from pano_batch.outputs.report import write_report
 
     opened = _open(dataset)
-    target = place(opened.folder, output_folder, "report")
+    target = place_output(opened.folder, output_folder, "report")
     with output.meter() as meter:
         made = write_report(opened, target, lambda done, total: meter.update({"report": (done, total, "sources")}))
     _conclude(opened, target, made, f"The report is {target}/index.html")
@@ -123,10 +123,10 @@ def export(
 ) -> None:
     """Write crops or highlights as JPEG files, contact sheets or Parquet shards."""
     from pano_batch.outputs.export import write_export
-    from pano_batch.outputs.places import output_folder as place
+    from pano_batch.outputs.places import place_output
 
     opened = _open(dataset)
-    target = place(opened.folder, output_folder, f"export/{what}-{form}")
+    target = place_output(opened.folder, output_folder, f"export/{what}-{form}")
     with output.meter() as meter:
         made = write_export(
             opened, target, what, form, lambda done, total: meter.update({"export": (done, total, "sources")})

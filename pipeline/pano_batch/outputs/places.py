@@ -13,7 +13,7 @@ def _resolved(folder: Folder) -> str:
     return os.path.realpath(folder.root) if folder.is_local else posixpath.normpath(folder.root)
 
 
-def output_folder(dataset: Folder, location: str | None, default_name: str) -> Folder:
+def place_output(dataset: Folder, location: str | None, default_name: str) -> Folder:
     """By default inside the dataset, but never among its tables."""
     base, mark, options = (dataset.location, "", "") if dataset.is_local else dataset.location.partition("?")
     folder = Folder(location or f"{base.rstrip('/')}/{default_name}{mark}{options}")
