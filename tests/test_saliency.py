@@ -146,6 +146,13 @@ def test_the_unet_is_as_published_and_turns_with_its_input():
     assert torch.allclose(network(pictures.roll(16, 3)), network(pictures).roll(16, 3), atol=1e-5)
 
 
+def test_a_unet_can_be_trained_after_one_has_predicted(bay):
+    network = SphericalUNet(input_width=96, widths=(4, 4, 4, 4))
+    NetworkModel(network.eval(), torch.device("cpu")).predict([bay])
+    network.train()(torch.rand(2, 3, 48, 96)).square().sum().backward()
+    assert next(network.parameters()).grad.any()
+
+
 def test_only_our_own_model_files_are_taken(tmp_path):
     torch.save({}, tmp_path / "pickle.pt")
     write_tensors(tmp_path / "newer", load_network(SHIPPED["default"]).state_dict(), {"format_version": 2})

@@ -16,6 +16,7 @@ PUBLISHED_WIDTHS = (24, 64, 128, 256)
 
 
 @lru_cache(maxsize=32)
+@torch.inference_mode(False)  # whichever use comes first, training must be able to take them from the cache
 def _kernel_taps(height: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """For each output pixel and each of nine points on its tangent plane, four input pixels and their weights."""
     width, step = 2 * height, np.tan(np.pi / height)
