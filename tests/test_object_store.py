@@ -95,6 +95,7 @@ def test_a_forbidden_object_costs_only_itself(store, footage, tmp_path, named, m
     command = ["ingest", *map(store.uri, named), "-d", tmp_path / "set"]
     assert "a.jpg: the store denies access" in job(*command, status=1)
     assert [row.status for row in Dataset(tmp_path / "set").sources] == ["failed", "ingested", "ingested"]
+    assert Dataset(tmp_path / "set").sources[0].stage == "download"
     assert "Nothing was left to do" in job(*command)
 
 

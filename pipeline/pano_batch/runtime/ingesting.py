@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pano_batch.errors import PanoError, SourceError, SuspectError
-from pano_batch.media.detection import LayoutError
 from pano_batch.redaction import redact
 from pano_batch.runtime.agenda import Agenda
 from pano_batch.runtime.backend import Backend
@@ -22,7 +21,7 @@ from pano_batch.stages.sample import SAMPLE, LostDownloadError, MissingFileError
 from pano_batch.store import lifecycle
 from pano_batch.store.layout import MOST_WRITERS
 from pano_batch.store.parts import StoredParts
-from pano_batch.store.rows import Facts, Step
+from pano_batch.store.rows import Facts
 
 
 @dataclass(eq=False)
@@ -62,7 +61,7 @@ class Ingesting:
         for reason, sources in self._pacer.given_up():
             self._agenda.reporter.say(f"{len(sources)} more from {sources[0].site} stay pending: {reason}")
             for source in sources:
-                self._reject(_Open(source), DownloadError(reason, "later"), "download", quietly=True)
+                self._reject(_Open(source), Rejected(DownloadError(reason, "later"), "download", {}), quietly=True)
         from_sites = sum(one.source.site is not None for one in self._open)
         while self._files and len(self._open) - from_sites < files:
             source = self._files.popleft()
@@ -85,19 +84,18 @@ class Ingesting:
 
     def _downloaded(self, opened: _Open, result: Downloaded | Listed | Rejected | SourceError) -> None:
         """The site's slot is free from here on, however long decoding takes."""
-        result = Rejected(result, {}) if isinstance(result, SourceError) else result
+        result = Rejected(result, "download", {}) if isinstance(result, SourceError) else result
         refusal = result.error if isinstance(result, Rejected) and isinstance(result.error, DownloadError) else None
         trouble, reason = (refusal.trouble, str(refusal)) if refusal else (None, "")
         if self._pacer.finish(opened.source, self._backend.now_s(), trouble=trouble, reason=reason):
             self._close(opened)
         elif isinstance(result, Listed):
             self._expand(opened, result.sources)
+        elif isinstance(result, Rejected):
+            self._reject(opened, result)
         else:
             opened.facts |= result.facts
-            if isinstance(result, Rejected):
-                self._reject(opened, result.error, "download")
-            else:
-                self._sample(opened, result)
+            self._sample(opened, result)
 
     def _sample(self, opened: _Open, download: Downloaded | None) -> None:
         def progress(share: float) -> None:
@@ -121,16 +119,14 @@ class Ingesting:
         )
 
     def _sampled(self, opened: _Open, result: Sampled | Rejected | SourceError) -> None:
-        source = opened.source
-        if isinstance(result, MissingFileError) and source.file_version and Path(source.location).exists():
+        result = Rejected(result, "decode", {}) if isinstance(result, SourceError) else result
+        source, error = opened.source, result.error if isinstance(result, Rejected) else None
+        if isinstance(error, MissingFileError) and source.file_version and Path(source.location).exists():
             raise PanoError(f"a worker can't see {source.shown}: put the footage on a shared disk or an object store")
-        if isinstance(result, LostDownloadError) and self._pacer.try_again(source, self._backend.now_s()):
+        if isinstance(error, LostDownloadError) and self._pacer.try_again(source, self._backend.now_s()):
             self._close(opened)
-        elif isinstance(result, SourceError):
-            self._reject(opened, result, "download" if isinstance(result, MissingFileError) else "decode")
         elif isinstance(result, Rejected):
-            opened.facts |= result.facts
-            self._reject(opened, result.error, "decode")
+            self._reject(opened, result)
         else:
             row = lifecycle.ingested(
                 self._writer.catalog[source.source_id], opened.facts | result.facts, self._sampling
@@ -139,13 +135,12 @@ class Ingesting:
             self._tally.ended += 1
             self._end(opened)
 
-    def _reject(self, opened: _Open, error: SourceError, step: Step, *, quietly: bool = False) -> None:
-        if isinstance(error, LayoutError):
-            step, opened.facts = "layout", opened.facts | {"projection": error.projection, "stereo": error.stereo}
+    def _reject(self, opened: _Open, rejected: Rejected, *, quietly: bool = False) -> None:
+        error, facts = rejected.error, opened.facts | rejected.facts
         if isinstance(error, SuspectError):  # no one has thought about what it says
             secrets = self._plan.access.secrets_of(opened.source.location)
             error.args, error.traceback = (redact(str(error), secrets),), redact(error.traceback or "", secrets)
-        row = lifecycle.not_ingested(self._writer.catalog[opened.source.source_id], error, step, opened.facts)
+        row = lifecycle.not_ingested(self._writer.catalog[opened.source.source_id], error, rejected.step, facts)
         self._agenda.put_setback(row, error, quietly=quietly)
         self._end(opened)
 

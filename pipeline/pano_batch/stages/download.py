@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pano_batch.errors import SourceError
 from pano_batch.limits import Limits
+from pano_batch.media.detection import LayoutError
 from pano_batch.media.layout import Tags
 from pano_batch.scratch import hold, scratch_folder
 from pano_batch.settings import Sampling
@@ -12,7 +13,7 @@ from pano_batch.sources.access import Access
 from pano_batch.sources.identity import Source
 from pano_batch.stages.stage import Stage
 from pano_batch.stopwatch import Stopwatch
-from pano_batch.store.rows import Facts
+from pano_batch.store.rows import Facts, Step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,7 @@ class Rejected:
     """An error, with what was learnt before it, so that a source that fails keeps its title."""
 
     error: SourceError
+    step: Step
     facts: Facts
 
 
@@ -51,8 +53,10 @@ def download_source(work: DownloadWork, watch: Stopwatch) -> Downloaded | Listed
 
         try:
             got = download(work.source, scratch, facts, sampling=work.sampling, limits=work.limits, access=work.access)
+        except LayoutError as error:  # the site says that it is flat
+            return Rejected(error, "layout", facts | {"projection": error.projection, "stereo": error.stereo})
         except SourceError as error:
-            return Rejected(error, facts)
+            return Rejected(error, "download", facts)
         if isinstance(got, list):
             return Listed(got)
         hold(scratch, owner=work.owner)

@@ -14,6 +14,7 @@ import numpy as np
 from pano_batch.arrays import Array, Picture
 from pano_batch.errors import ForbiddenError, SourceError, StorageError, SuspectError
 from pano_batch.limits import Limits
+from pano_batch.media.detection import LayoutError
 from pano_batch.pictures import encode_map, encode_preview
 from pano_batch.scratch import scratch_folder, take_over
 from pano_batch.settings import Sampling
@@ -25,7 +26,7 @@ from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.handover import delete_frames_from
 from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
 from pano_batch.store.parts import Parts, Row, StoredParts
-from pano_batch.store.rows import Facts
+from pano_batch.store.rows import Facts, Step
 
 if TYPE_CHECKING:
     from pano_batch.media.reading import Media
@@ -153,17 +154,23 @@ def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, Non
     from pano_batch.media.reading import open_media
 
     facts: Facts = {}
-    with ExitStack() as stack:
-        with watch("download"):
-            path, noted = _fetch(work, stack), work.download.noted if work.download else None
-        try:
+    step: Step = "download"
+    try:
+        with ExitStack() as stack:
+            with watch("download"):
+                path, noted = _fetch(work, stack), work.download.noted if work.download else None
+            step = "decode"
             with watch("decode"):
                 opened = open_media(path, work.sampling, work.source.hints, work.limits, noted=noted)
                 media = stack.enter_context(opened)
             facts = _media_facts(media)
             yield from _write_frames(work, media, watch)
-        except SourceError as error:
-            return Rejected(error, facts)
+    except SuspectError:  # the driver counts these
+        raise
+    except LayoutError as error:
+        return Rejected(error, "layout", {"projection": error.projection, "stereo": error.stereo})
+    except SourceError as error:
+        return Rejected(error, step, facts)
     return Sampled(facts | {"frame_count": len(media.stamps)})
 
 
