@@ -97,7 +97,7 @@ class OwnedFolder:
             self._current.setdefault(name, self._earlier[name])
 
     def write(self, name: str, data: Any) -> None:
-        """Takes bytes or a buffer, from any thread. Files are written in batches, and in order."""
+        """Takes bytes or a buffer, from any thread. Files are written in batches; `flush` ends one."""
         with self._lock:
             self._batch[name] = data
             self._batch_bytes += len(data)

@@ -18,9 +18,8 @@ from pano_batch.store.parts import StoredParts
 from pano_batch.store.rows import Recipe, SourceRow
 from pano_batch.summary.looks import FrameLook
 
-_CHUNKS_AHEAD = (
-    4  # of maps, for each task in the window. They wait in the driver, so the actors run only a little ahead.
-)
+# For each task in the window. Maps wait in the driver, so the actors run only a little ahead.
+_CHUNKS_AHEAD = 4
 
 
 @dataclass(eq=False)
@@ -66,8 +65,8 @@ class Summarizing:
         others = sampling + self._warm_ups.running + self._finishes.running
         self._regions.feed(most_calls=max(window - others, 1), least_batches=2 * window)
         self._actors.tend(machines, waiting=self._predictions.waiting + self._predictions.running, expected=to_come)
-        has_room = self._regions.waiting < most_ahead
-        self._predictions.feed(most_calls=most_ahead * has_room, may_wait=self._actors.on_gpu and to_come > 0)
+        most_calls = most_ahead if self._regions.waiting < most_ahead else 0
+        self._predictions.feed(most_calls=most_calls, may_wait=self._actors.on_gpu and to_come > 0)
 
     def _open(self, row: SourceRow) -> None:
         source_id = row.source_id

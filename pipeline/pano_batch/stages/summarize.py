@@ -101,13 +101,12 @@ def finish_source(work: FinishWork, watch: Stopwatch) -> None:
     with watch("highlights"):
         highlights = (photo_highlights if footage.is_photo else choose_highlights)(looks, count=settings.highlights)
     if settings.crops == "highlights":
+        by_chunk: dict[int, dict[int, dict[int, Region]]] = defaultdict(dict)
+        for index, rank in sorted((one.frame_index, one.rank) for one in highlights):
+            by_chunk[index // CHUNK_FRAMES].setdefault(index, {})[rank] = looks[index].regions[rank]
         # Every chunk gets a file, even an empty one, so that a row alone says which files its source has.
         for chunk in range(chunk_count(footage.frame_count)):
-            wanted: dict[int, dict[int, Region]] = defaultdict(dict)
-            for index, rank in sorted((one.frame_index, one.rank) for one in highlights):
-                if index // CHUNK_FRAMES == chunk:
-                    wanted[index][rank] = looks[index].regions[rank]
-            _write_crops(footage, chunk, wanted, watch)
+            _write_crops(footage, chunk, by_chunk[chunk], watch)
     with watch("write"):
         rois = [
             {"frame_index": look.frame_index, "time_s": look.time_s, "rank": rank, **asdict(region)}

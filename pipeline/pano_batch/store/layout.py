@@ -44,9 +44,8 @@ def part_count(table: str, frame_count: int) -> int:
 def part_names(row: SourceRow, table: str) -> list[str]:
     """The files that a source has in a table, by its row."""
     has_any = (row.ingested_with and not row.frames_discarded) if table == "frames" else row.has_results
-    return [
-        part_name(table, row.source_id, chunk) for chunk in range(part_count(table, row.frame_count) * bool(has_any))
-    ]
+    count = part_count(table, row.frame_count) if has_any else 0
+    return [part_name(table, row.source_id, chunk) for chunk in range(count)]
 
 
 def is_ours(base_name: str) -> bool:
