@@ -56,8 +56,9 @@ def main(data, work):
         ours_s = timed("run", *sources, "--every", 1, "-d", dataset).seconds
     status = Dataset(dataset).status()
     assert status["frames"] == frames
-    assert Dataset(dataset).table("crops").count_rows() == 5 * frames
-    print(f"{frames} frames on {os.cpu_count()} cores")
+    crops = Dataset(dataset).table("crops").count_rows()
+    assert crops > 3 * frames
+    print(f"{frames} frames and {crops} crops on {os.cpu_count()} cores")
     print(f"pano-batch run: {ours_s:.1f} s, {frames / ours_s:.2f} frames/s")
     print(
         "ms a frame:", {stage: round(1000 * total / frames, 1) for stage, total in status["seconds_by_stage"].items()}

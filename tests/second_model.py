@@ -25,7 +25,6 @@ MULTIPLY = ModelStage(
     name="multiply",
     load=lambda factor, device: (factor, device),
     function=multiply,
-    uses_gpu=lambda _: True,
     cores_an_actor=1,
     batch_frames=1,
     gpu_batch_frames=2,

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -26,10 +27,15 @@ def test_real_videos_from_a_url_list_to_crops_on_one_cpu(site, tmp_path, data):
         rows(dataset, table) for table in ("sources", "frames", "saliency", "rois", "crops")
     )
     assert [row["frame_count"] for row in sources] == [2, 1, 2, 1, 3, 1]
-    assert [row["rank"] for row in rois] == [row["rank"] for row in crops] == [0, 1, 2, 3, 4] * len(frames)
+    by_place = {(row["source_id"], row["frame_index"]): row for row in frames}
+    counts = Counter((row["source_id"], row["frame_index"]) for row in rois)
+    assert (counts.keys(), max(counts.values())) == (by_place.keys(), 5)
+    ranks = [rank for count in counts.values() for rank in range(count)]
+    assert [row["rank"] for row in rois] == [row["rank"] for row in crops] == ranks
     assert all(decode_map(row["image"]["bytes"]).max() == 1 for row in maps)
-    for number, (region, stored) in enumerate(zip(rois, crops, strict=True)):
-        again = crop(decode_picture(frames[number // 5]["image"]["bytes"]), region_of(region))
+    for region, stored in zip(rois, crops, strict=True):
+        frame = by_place[region["source_id"], region["frame_index"]]
+        again = crop(decode_picture(frame["image"]["bytes"]), region_of(region))
         assert difference(again, decode_picture(stored["image"]["bytes"])) < 4
 
 

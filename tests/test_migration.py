@@ -57,7 +57,10 @@ def test_a_writing_command_keeps_its_ids_and_results_and_goes_on(dataset):
     job("summarize", "-d", dataset, on=(cluster := Inline()))
     assert (cluster.count("regions"), crop_counts(dataset)) == (1, CROPS | {"night.jpg": 2})
     changed = {name.parts[0] for name, data in files.items() if (dataset / name).read_bytes() != data}
-    assert changed == {"dataset.json", "sources"}
+    assert changed == {"dataset.json", "sources", "rois"}
+    kept = [row for row in rows(dataset, "rois") if row["worth"] is None]
+    assert kept == [row | {"subject": None, "worth": None} for row in before["rois"]]
+    assert duckdb.sql(f"select count(worth), count(*) from '{dataset}/rois/*.parquet'").fetchall() == [(2, 42)]
     before["sources"][-1]["status"] = "summarized"
     assert [{name: new[name] for name in before["sources"][0]} for new in rows(dataset, "sources")] == before["sources"]
     assert json.loads((dataset / "dataset.json").read_text())["format_version"] == 2
@@ -68,6 +71,12 @@ def test_a_writing_command_keeps_its_ids_and_results_and_goes_on(dataset):
 
     assert "sunset.jpg, were discarded" in job("summarize", "-d", dataset, "--overwrite", "--rois", 1, status=1)
     assert crop_counts(dataset) == {"bay.mp4": 18, "day.jpg": 1, "sunset.jpg": 2, "night.jpg": 1}
+
+
+@pytest.mark.parametrize(("options", "max_fov_deg"), [((), None), (("--max-fov", 65), 65)])
+def test_its_default_field_of_view_gives_way_to_todays(dataset, options, max_fov_deg):
+    job("summarize", "-d", dataset, *options)
+    assert Dataset(dataset).status()["summarize"]["max_fov_deg"] == max_fov_deg
 
 
 def test_a_refused_command_does_not_migrate(dataset):
@@ -89,6 +98,7 @@ def test_a_migration_survives_a_kill_after_any_change(dataset, tmp_path):
         assert (all_crops(copy), crop_counts(copy)) == (before, CROPS)
         assert Dataset(copy).sources == Dataset(dataset).sources
         assert duckdb.sql(f"select count(distinct status) from '{copy}/sources/*.parquet'").fetchall() == [(5,)]
+        assert len(duckdb.sql(f"select * from '{copy}/rois/*.parquet'").fetchall()) == 40
         job(*command, copy)
         assert tables(copy) == tables(unbroken)
         if len(made) <= changes:

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import math
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import datasets
@@ -11,7 +13,7 @@ import duckdb
 import pytest
 from playwright.sync_api import sync_playwright
 
-from helpers import ROOT, build_dataset, call, need, photo, refusal
+from helpers import ROOT, build_dataset, call, need, photo, refusal, rows
 from pano_batch import Dataset
 from pano_batch.outputs.export import export_shards
 from pano_batch.outputs.owned import OwnedFolder
@@ -66,11 +68,10 @@ def test_the_report_in_a_browser(dataset, browser, width):
     page.wait_for_selector("#timeline")
     check_page()
     assert page.inner_text("h1") == HOSTILE
-    assert [page.locator(part).count() for part in ("#highlights img", "#timeline svg", "#timeline path")] == [
-        12,
-        30,
-        150,
-    ]
+    opened = Dataset(dataset)
+    highlights, regions = (len(opened.read(opened.sources[0], table)) for table in ("summaries", "rois"))
+    counts = [page.locator(part).count() for part in ("#highlights img", "#timeline svg", "#timeline path")]
+    assert counts == [highlights, 30, regions]
     assert page.locator("#timeline a").nth(7).get_attribute("href").endswith("bay.mp4#t=7.00")
     page.uncheck("#overlay")
     assert not page.locator("#timeline rect").first.is_visible()
@@ -104,7 +105,7 @@ def test_jpegs_with_a_csv_in_which_text_stays_text(dataset, tmp_path):
     call("export", "-d", dataset, "-o", tmp_path, "--what", "crops")
     with (tmp_path / "metadata.csv").open(encoding="utf-8-sig", newline="") as file:
         listed = list(csv.DictReader(file))
-    assert len(listed) == len(list(tmp_path.glob("*/*.jpg"))) == 155
+    assert len(listed) == len(list(tmp_path.glob("*/*.jpg"))) == len(rows(dataset, "crops")) > 130
     assert all(re.fullmatch(r"\w[\w-]*/[\d-]+\.jpg", row["file_name"]) for row in listed)
     assert (listed[0]["title"], listed[0]["channel"]) == (f"'{HOSTILE}", "'@<b>x")
     assert min(float(row["yaw_deg"]) for row in listed) < 0
@@ -115,7 +116,8 @@ def test_a_contact_sheet_for_each_source(dataset):
     heights = [
         len(decode_picture(path.read_bytes())) for path in sorted(dataset.glob("export/highlights-sheets/*.jpg"))
     ]
-    assert heights == [2 * 382 + 4, 3 * 382 + 4]
+    counts = Counter(row["source_id"] for row in rows(dataset, "summaries")).values()
+    assert sorted(heights) == sorted(math.ceil(count / 4) * 382 + 4 for count in counts)
 
 
 def test_hugging_face_datasets_loads_shards_and_tables_as_pictures(dataset, tmp_path):
@@ -125,9 +127,9 @@ def test_hugging_face_datasets_loads_shards_and_tables_as_pictures(dataset, tmp_
     output.finish()
     assert len(list(tmp_path.glob("out/*.parquet"))) > 2
     call("export", "-d", dataset, "-o", tmp_path / "out", "--format", "parquet")  # replaces them all
-    for folder, count in ((tmp_path / "out", 17), (dataset / "crops", 155)):
+    for folder, table in ((tmp_path / "out", "summaries"), (dataset / "crops", "crops")):
         loaded = datasets.load_dataset("parquet", data_dir=str(folder), split="train", cache_dir=tmp_path / "cache")
-        assert (len(loaded), max(loaded[0]["image"].size)) == (count, 512)
+        assert (len(loaded), max(loaded[0]["image"].size)) == (len(rows(dataset, table)), 512)
 
 
 def test_duckdb_joins_the_tables(dataset):
@@ -136,7 +138,7 @@ def test_duckdb_joins_the_tables(dataset):
         from {summaries} join {sources} using (source_id)
         join {rois} using (source_id, frame_index, rank) join {crops} crops using (source_id, frame_index, rank)
         join {frames} using (source_id, frame_index) join {saliency} using (source_id, frame_index)"""
-    assert duckdb.sql(query.format(**tables)).fetchall() == [(17, True)]
+    assert duckdb.sql(query.format(**tables)).fetchall() == [(len(rows(dataset, "summaries")), True)]
 
 
 def test_output_never_lands_among_the_tables(dataset):

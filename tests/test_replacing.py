@@ -153,10 +153,14 @@ def test_settings_that_are_not_given_are_the_datasets(dataset, footage, tmp_path
     job("run", footage / "a.jpg", "--aspect", "2:1", "--max-width", 512, "--every", 1, *QUICK)
     job("run", footage / "b.jpg")
     job("summarize", "--overwrite", "--rois", 8)
-    assert shapes() == {(16, 32): 16}
+    assert shapes().keys() == {(16, 32)}
+    assert min(crop_counts(dataset).values()) > 5
     assert {len(decode_picture(row["image"]["bytes"])) for row in rows(dataset, "frames")} == {256}
     (recorded,) = {row["summarized_with"] for row in rows(dataset, "sources")}
-    assert json.loads(recorded).items() >= {"model": "prior", "rois": 8, "aspect": 2, "method_version": 1}.items()
+    assert (
+        json.loads(recorded).items()
+        >= {"model": "prior", "rois": 8, "aspect": 2, "method_version": METHOD_VERSION}.items()
+    )
 
     assert "--aspect free" in job("summarize", "--overwrite", "--method", "paper", status=2)
     job("summarize", "--overwrite", "--aspect", "free")
@@ -215,8 +219,8 @@ def test_a_page_that_becomes_a_list_keeps_what_it_had(dataset, site, tmp_path, b
     videos = [f'<video src="{site.add(f"{n}.mp4", clip(tmp_path / f"{n}.mp4", bay, 1))}"></video>' for n in "ab"]
     for shown in (1, 2):
         (site.folder / "page.html").write_text("<html>" + "".join(videos[:shown]))
-        job("run", f"{site.url}/page.html", "--redo", *SPHERE, *QUICK)
-    assert crop_counts(dataset) == {"page.html": 5, "page.html#1": 5, "page.html#2": 5}
+        job("run", f"{site.url}/page.html", "--redo", "--rois", 2, *SPHERE, *QUICK)
+    assert crop_counts(dataset) == {"page.html": 2, "page.html#1": 2, "page.html#2": 2}
 
 
 def test_frames_are_discarded_only_of_the_sources_that_are_named(dataset, footage):

@@ -97,7 +97,7 @@ def test_evaluate_scores_maps_and_regions(labelled):
     assert all((ours[name] > prior[name]) != (name == "KLD") for name in ours)
     regions = scores["regions"]["default"]
     assert len(regions) == 7
-    assert regions["balance 0.03"]["view IoU"] > max(0.45, 1.5 * regions["random candidates"]["view IoU"])
+    assert regions["balance 0.03"]["view IoU"] > max(0.35, 1.5 * regions["random candidates"]["view IoU"])
     assert regions["balance 0.03"]["captured"] > 0.8
 
 

@@ -115,9 +115,12 @@ def test_shipped_models_beat_the_latitude_prior(data, name, step, lead):
     assert ours["CC"] > prior["CC"] + lead
 
 
-def test_a_file_of_format_1_gives_the_map_that_it_always_gave(default, bay):
-    recorded = json.loads(Path(__file__).with_name("default_map.json").read_text())
-    assert resize(default.predict([bay])[0], width=8).ravel() == pytest.approx(recorded, abs=0.01)
+def test_a_file_of_format_1_gives_the_map_that_it_always_gave(bay):
+    released = Path(__file__).with_name("released") / "format-1"
+    recorded = json.loads((released / "default_map.json").read_text())
+    assert resize(
+        load_model(choose_model(released / "default.safetensors")).predict([bay])[0], width=8
+    ).ravel() == pytest.approx(recorded, abs=0.01)
 
 
 @pytest.mark.parametrize("domain", DOMAINS)

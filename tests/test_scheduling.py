@@ -44,7 +44,7 @@ def test_the_tables_do_not_depend_on_the_scheduling(footage, bay_clip):
     for seed, cpus in enumerate((1, 2, 16)):
         job("run", bay_clip, footage, "--every", 1, *QUICK, "-d", seed, on=Inline(cpus=cpus, seed=seed))
     assert tables("0") == tables("1") == tables("2")
-    assert len(tables("0")["crops"]) == 165
+    assert len(tables("0")["crops"]) == len(tables("0")["rois"]) > 150
 
 
 @pytest.mark.parametrize(("fate", "tries", "reason"), [(CRASH, 3, "crashed"), (HANG, 2, "--timeout")])
@@ -87,14 +87,14 @@ def test_a_bug_of_ours_leaves_tracebacks_and_stops_early(dataset, many, monkeypa
 
 
 def test_sources_that_always_crash_cannot_keep_the_rest_from_being_renewed(dataset, many):
-    job("run", many, *SPHERE, *QUICK)
+    job("run", many, "--rois", 2, *SPHERE, *QUICK)
     bad = [row["source_id"] for row in list(by_name(dataset).values())[:12]]
     for _ in range(2):
         cluster = Inline(
             fate=lambda call: call.name == "regions" and any(one in repr(call.batch) for one in bad) and CRASH
         )
         job("summarize", "--overwrite", "--rois", 1, on=cluster, status=1)
-    assert len(tables(dataset)["crops"]) == 12 * 5 + 13
+    assert len(tables(dataset)["crops"]) == 12 * 2 + 13
 
 
 def test_a_traceback_shows_no_secret(dataset, monkeypatch):
@@ -170,7 +170,8 @@ def test_a_site_is_paced(site, footage):
 
 
 def test_a_gpu_gets_full_batches(dataset, many, bay_clip, monkeypatch):
-    monkeypatch.setattr(inference, "load_for_inference", lambda *_, **__: load_model(choose_model("prior")))
+    on_the_cpu = load_model(choose_model("default"), device="cpu")
+    monkeypatch.setattr(inference, "load_for_inference", lambda *_, **__: on_the_cpu)
     monkeypatch.setattr(inline, "_HOSTS", {})
     job("ingest", many, bay_clip, "--every", 1, *SPHERE)
     job("summarize", "--crop-size", 32, "--actors-per-gpu", 3, on=(cluster := Inline(gpus=1)))

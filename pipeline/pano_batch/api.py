@@ -25,7 +25,7 @@ _FIRST_FRAME_ONLY = 1e9
 
 @dataclass(frozen=True)
 class Analysis:
-    regions: list[Region]  # the most salient first
+    regions: list[Region]  # the best first
     crops: list[Picture] = field(repr=False)  # one for each region
     saliency: Map = field(repr=False)  # 128×256, density per solid angle, peak at 1
     panorama: Picture = field(repr=False)  # upright, mono and equirectangular
@@ -73,8 +73,8 @@ def analyze(
         frame, covered = _checked(np.asarray(panorama)), None
     parts, watch = MemoryParts(), Stopwatch()
     parts.write("frames", [frame_row(parts, frame, covered, frame_index=0, time_s=0)])
-    (maps,) = PREDICT.function(_loaded(choose_model(model)), [Chunk(parts, 0)], watch)
+    (predictions,) = PREDICT.function(_loaded(choose_model(model)), [Chunk(parts, 0)], watch)
     footage = Footage(parts=parts, frame_count=1, is_photo=True, selection=replace(selection, crops="all"))
-    REGIONS.function(RegionWork(footage, 0, maps), watch)
+    REGIONS.function(RegionWork(footage, 0, predictions), watch)
     regions, crops = map(region_of, parts.read("rois")), (unpack(row["image"]) for row in parts.read("crops"))
-    return Analysis(list(regions), list(crops), decode_map(maps[0]), frame)
+    return Analysis(list(regions), list(crops), decode_map(predictions[0].map_png), frame)

@@ -13,7 +13,11 @@ GivenProjection = Literal[Projection, "vr180"]
 Stereo = Literal["mono", "top_bottom", "side_by_side"]
 
 # Raise it whenever the same frames and settings come to give other results, as they do with new shipped weights.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
+FIRST_METHOD_VERSION = 1  # of all results in format 1, which recorded none
+
+NORMAL_FOV_DEG = 65.0
+NEAR_FOV_DEG = 110.0  # a pinhole view that is wider stretches its corners too far
 
 _OPTION_NAMES = {
     "every_s": "--every",
@@ -34,7 +38,7 @@ _OPTION_NAMES = {
 def as_option(name: str, value: object) -> str:
     """A setting in a message, as a user would type it."""
     if value is None:
-        value = "free" if name == "aspect" else "unknown"
+        value = {"aspect": "free", "max_fov_deg": "auto"}.get(name, "unknown")
     shown = f"{value:g}" if isinstance(value, float) else value
     return f"{_OPTION_NAMES.get(name, name.replace('_', ' '))} {shown}"
 
@@ -80,7 +84,7 @@ class Selection:
     method: Method = "default"
     rois: int = 5
     balance: float = 0.03
-    max_fov_deg: float = 65.0
+    max_fov_deg: float | None = None  # None allows a normal view, and a wider one round a near subject
     aspect: float | None = None  # width over height of every view; None lets each have its own
     crop_size_px: int = 512  # a crop's longer side
     highlights: int = 12
@@ -91,10 +95,19 @@ class Selection:
         check_choice("--crops", self.crops, Crops)
         check_range("--rois", self.rois, 1, 100)
         check_range("--balance", self.balance, 0, 1)
-        check_range("--max-fov", self.max_fov_deg, 10, 120)
+        check_range("--max-fov", self.usual_fov_deg, 10, 120)
         check_range("--crop-size", self.crop_size_px, 16, 4096)
         check_range("--highlights", self.highlights, 1, 1000)
         if self.aspect is not None:
             check_range("--aspect", self.aspect, 0.25, 4)
             if self.method == "paper":
                 raise UsageError("the views of --method paper have the shapes of their boxes: give --aspect free")
+
+    @property
+    def usual_fov_deg(self) -> float:
+        """The limit of a view that holds no near subject."""
+        return NORMAL_FOV_DEG if self.max_fov_deg is None else float(self.max_fov_deg)
+
+    @property
+    def near_fov_deg(self) -> float:
+        return NEAR_FOV_DEG if self.max_fov_deg is None else float(self.max_fov_deg)

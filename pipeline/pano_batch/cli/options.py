@@ -12,7 +12,17 @@ from typer import Argument, Option
 
 from pano_batch.errors import UsageError
 from pano_batch.limits import Limits, Pace, Resources
-from pano_batch.settings import Crops, GivenProjection, Hints, Method, Sampling, Selection, Stereo
+from pano_batch.settings import (
+    NEAR_FOV_DEG,
+    NORMAL_FOV_DEG,
+    Crops,
+    GivenProjection,
+    Hints,
+    Method,
+    Sampling,
+    Selection,
+    Stereo,
+)
 
 if TYPE_CHECKING:
     from pano_batch.runtime.plan import IngestPlan, SummaryPlan
@@ -129,6 +139,13 @@ def _ratio(aspect: str) -> float | None:
     return float(sides[1]) / float(sides[2] or 1)
 
 
+def _degrees(max_fov: str) -> float | None:
+    try:
+        return None if max_fov.strip().lower() == "auto" else float(max_fov)
+    except ValueError:
+        raise UsageError(f"--max-fov must be a number of degrees, or auto, not {max_fov!r}") from None
+
+
 def summary_plan(
     limit: _Limit = None,
     retry_failed: _RetryFailed = False,
@@ -150,15 +167,19 @@ def summary_plan(
         ),
     ] = None,
     rois: Annotated[
-        int | None, _regions(metavar="N", help="Regions a frame.", show_default=_at_first(Selection.rois))
+        int | None, _regions(metavar="N", help="The most for one frame.", show_default=_at_first(Selection.rois))
     ] = None,
     balance: Annotated[
         float | None,
         _regions(metavar="0..1", help="0 avoids overlap; 1 seeks saliency.", show_default=_at_first(Selection.balance)),
     ] = None,
     max_fov: Annotated[
-        float | None,
-        _regions(metavar="DEGREES", help="The widest view, each way.", show_default=_at_first(Selection.max_fov_deg)),
+        str | None,
+        _regions(
+            metavar="DEGREES",
+            help=f"The widest view, each way. auto is {NORMAL_FOV_DEG:g}, and {NEAR_FOV_DEG:g} round a near subject.",
+            show_default=_at_first("auto"),
+        ),
     ] = None,
     aspect: Annotated[
         str | None,
@@ -182,11 +203,12 @@ def summary_plan(
         method=method,
         rois=rois,
         balance=balance,
-        max_fov_deg=max_fov,
         crop_size_px=crop_size,
         highlights=highlights,
         crops=crops,
     )
+    if max_fov is not None:
+        selection["max_fov_deg"] = _degrees(max_fov)
     if aspect is not None:
         selection["aspect"] = _ratio(aspect)
     Selection(**selection)  # checks them before a dataset is touched

@@ -44,8 +44,11 @@ def evaluate(
     fixations = read_fixation_lists(folder / "fixations")
     if scores_regions := bool(regions or views or balances):
         from pano_batch.regions.evaluation import Case, read_views, score_regions
+        from pano_batch.regions.observation import Observation
+        from pano_batch.saliency.perception import load_perceiver
 
         wanted = read_views(views, images) if views else {}
+        contents = load_perceiver(choose_model("default")).shipped.predict_with_contents(pictures)[1]
     attention = [example.density for example in examples] if examples else [None for _ in images]
 
     map_scores, region_scores = {}, {}
@@ -56,7 +59,8 @@ def evaluate(
             if examples:
                 map_scores[choice.name] = score_maps(maps, examples, fixations)
             if scores_regions and (choice.name != "prior" or "prior" in (models or ())):
-                cases = list(map(Case, pictures, maps, attention, [wanted.get(name, []) for name in images]))
+                frames = map(Observation, pictures, maps, contents)
+                cases = list(map(Case, frames, attention, [wanted.get(name, []) for name in images]))
                 region_scores[choice.name] = score_regions(cases, Selection(method=method), balances or _BALANCES)
     if as_json:
         print(json.dumps({"panoramas": len(images), "maps": map_scores, "regions": region_scores}, indent=2))

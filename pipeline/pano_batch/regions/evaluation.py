@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pano_batch.arrays import Array, Map, Picture
+from pano_batch.arrays import Array, Map
 from pano_batch.delimited import read_table
 from pano_batch.pictures import MAP_WIDTH_PX
-from pano_batch.regions.find import find_regions
-from pano_batch.regions.framing import find_candidates, worth_maps
+from pano_batch.regions.find import composer_of, find_regions
+from pano_batch.regions.framing import find_candidates
+from pano_batch.regions.observation import Observation
 from pano_batch.settings import Selection
 from pano_batch.sphere.geometry import pixel_masses, solid_angles
 from pano_batch.sphere.views import View, footprint
@@ -23,8 +24,7 @@ _RANDOM_DRAWS = 10
 
 @dataclass(frozen=True)
 class Case:
-    picture: Picture
-    predicted: Map
+    frame: Observation
     attention: Map | None
     wanted: Sequence[View]
 
@@ -68,13 +68,13 @@ def score_regions(cases: Sequence[Case], settings: Selection, balances: Sequence
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     random = np.random.default_rng(0)
     for case in cases:
-        candidates = find_candidates(case.picture, worth_maps(case.predicted, None), settings).views
+        candidates = find_candidates(case.frame.picture, composer_of(case.frame, settings)).views
         choices: list[tuple[str, Sequence[View]]] = []
         for _ in range(_RANDOM_DRAWS):
             drawn = random.permutation(candidates)[: settings.rois].tolist()
             choices.append(("random candidates", [View(**dict(zip(_ANGLES, row, strict=True))) for row in drawn]))
         for balance in balances:
-            regions = find_regions(case.picture, case.predicted, replace(settings, balance=balance))
+            regions = find_regions(case.frame, replace(settings, balance=balance))
             choices.append((f"balance {balance:g}", regions))
         for name, views in choices:
             for metric, value in score_views(views, case.attention, case.wanted).items():

@@ -1,32 +1,34 @@
-"""The default method: Selective Search and Salient-IoU on presentable views, which are then nudged."""
+"""The default method: Salient-IoU among the views that Selective Search and the targets suggest, then nudging."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
 
-from pano_batch.arrays import Array, Map, Picture
+from pano_batch.arrays import Array, Picture
 from pano_batch.pictures import resize
 from pano_batch.regions import footprints
-from pano_batch.regions.footprints import COLUMNS, MOST_OVERLAP, ROWS
+from pano_batch.regions.composition import MOST_OVERLAP, Composer
+from pano_batch.regions.footprints import COLUMNS, ROWS
+from pano_batch.regions.nudging import nudge
 from pano_batch.regions.search import selective_search
 from pano_batch.regions.selection import select_exactly
+from pano_batch.regions.stakes import FORBIDDEN
 from pano_batch.settings import Selection
-from pano_batch.sphere.geometry import pixel_masses, row_pitches_deg, solid_angles, wrap_deg
+from pano_batch.sphere.geometry import solid_angles, wrap_deg
 
 _SEARCH_WIDTH_PX = 384
 _PADDING = 1.25  # room round a box
-_SMALLEST_SHARE = 0.5  # of the largest field of view
-_SHAPES = (0.6, 1.9)  # width over height
 _POOL = 48  # candidates that the selection weighs, at the least
 _POOL_CELL_DEG = 180 / 11
-_USUAL_SHARE = 0.85  # of the attention that is usual at a latitude
-_EVEN_SHARE = 0.1  # of attention spread evenly, so that bare ground and sky never pay
-_CUT_COST = 2.5  # of a subject on a view's edge, against its gain inside
-_SURROUND_CELLS = 6  # a subject is what stands out from this far round it
-_NADIR_FADE_DEG = (-62, -50)
-_NADIR_DEG = -68  # below it lie the tripod, the hand or the logo that hides them
-_FORBIDDEN = 1e3
+_LEAD_SCORE = 0.04  # from targets, with which a candidate is sure of its place
+_FRAMED_TARGETS = 10
+_LEAST_FRAMED_IMPORTANCE = 0.05
+# Ways to frame a target: a zoom; a tilt, in heights of the view; and a widening, with a pan in widths of the view.
+_ZOOMS, _TILTS = (0.7, 0.9, 1.05, 1.35), (-0.1, 0, 0.12, 0.3)
+_WIDENINGS = ((1, 0), (1.5, -0.17), (1.5, 0), (1.5, 0.17))
+_VARIANTS = np.array([(zoom, tilt, *wide) for zoom, tilt, wide in product(_ZOOMS, _TILTS, _WIDENINGS)])
 
 
 @dataclass(frozen=True)
@@ -35,95 +37,57 @@ class Candidates:
     interest: Array  # (count,), falling
 
 
-@dataclass(frozen=True)
-class WorthMaps:
-    """Each is (ROWS, COLUMNS)."""
-
-    gains: Array  # what a view earns for each cell
-    costs: Array  # what it pays
-    subjects: Array  # what it shouldn't cut
-    blocked: Array  # bool: what it may not show
-
-
-def _shape(settings: Selection) -> tuple[float, float, float, float]:
-    # Many views have room only if they may be small.
-    smallest_deg = settings.max_fov_deg * _SMALLEST_SHARE * min(1, (8 / settings.rois) ** 0.5)
-    narrowest, widest = (settings.aspect, settings.aspect) if settings.aspect else _SHAPES
-    return float(smallest_deg), float(settings.max_fov_deg), float(narrowest), float(widest)
-
-
-def worth_maps(density: Map, covered: Array | None) -> WorthMaps:
-    """A view pays nearly the attention that is usual at that latitude.
-
-    So it earns nothing for merely lying on the horizon, and grows only while there is something to take in.
-    """
-    pitches_deg = row_pitches_deg(ROWS)[:, None]
-    mass = pixel_masses(resize(density, width=COLUMNS)) * np.interp(pitches_deg, _NADIR_FADE_DEG, (0, 1))
-    blocked = np.broadcast_to(pitches_deg < _NADIR_DEG, mass.shape)
-    if covered is not None:
-        empty = (resize((~covered).astype(np.float32), width=COLUMNS) > 0).astype(np.uint8)
-        blocked = blocked | (cv2.dilate(np.tile(empty, 3), np.ones((3, 3)))[:, COLUMNS:-COLUMNS] > 0)
-    mass = np.where(blocked, 0, mass)
-    usual = mass.sum(axis=1, keepdims=True) / np.maximum((~blocked).sum(axis=1, keepdims=True), 1)
-    even = solid_angles(ROWS, COLUMNS) / max(solid_angles(ROWS, COLUMNS)[~blocked].sum(), 1e-9)
-    costs = np.where(blocked, _FORBIDDEN, _USUAL_SHARE * usual + _EVEN_SHARE * even)
-    surround = cv2.GaussianBlur(np.tile(mass, 3), (0, 0), _SURROUND_CELLS, sigmaY=_SURROUND_CELLS / 3)
-    subjects = _CUT_COST * np.maximum(mass - surround[:, COLUMNS:-COLUMNS], 0)
-    return WorthMaps(mass.astype(np.float32), costs.astype(np.float32), subjects.astype(np.float32), blocked)
-
-
-def _views_round(boxes: Array, settings: Selection) -> Array:
-    left, top, width, height = boxes.T * (360 / _SEARCH_WIDTH_PX)
-    pitch_deg = 90 - top - height / 2
-    true_width = width * np.cos(np.radians(pitch_deg))
-    views = np.stack([wrap_deg(left + width / 2 - 180), pitch_deg, true_width * _PADDING, height * _PADDING], axis=1)
-    footprints.reshape(views, _shape(settings))
-    return views
-
-
-def find_candidates(picture: Picture, worth: WorthMaps, settings: Selection) -> Candidates:
-    """Every view that Selective Search suggests and that may be shown."""
+def _searched_views(picture: Picture, composer: Composer) -> Array:
     boxes = selective_search(
         resize(picture, width=_SEARCH_WIDTH_PX),
-        max_fov_deg=settings.max_fov_deg,
+        max_fov_deg=composer.bounds.usual_deg,
         colour_spaces=[cv2.COLOR_RGB2Lab],
         scales=(25, 100),
         min_size_px=40,
     )
-    views = _views_round(boxes, settings)
-    excess = np.maximum(worth.gains - worth.costs, 0)
+    left, top, width, height = boxes.T * (360 / _SEARCH_WIDTH_PX)
+    pitch_deg = 90 - top - height / 2
+    true_width = width * np.cos(np.radians(pitch_deg))
+    views = np.stack([wrap_deg(left + width / 2 - 180), pitch_deg, true_width * _PADDING, height * _PADDING], axis=1)
+    return composer.bounds.fit(views, composer.bounds.usual_deg)
+
+
+def _target_views(composer: Composer) -> Array:
+    """The best framing of each of the chief targets."""
+    bounds, best = composer.bounds, []
+    zoom, tilt, widening, pan = _VARIANTS.T
+    for number in np.flatnonzero(composer.importance[:_FRAMED_TARGETS] > _LEAST_FRAMED_IMPORTANCE):
+        limit_deg = bounds.near_deg if composer.is_near[number] else bounds.usual_deg
+        views = bounds.fit(composer.snug_views[[number]], limit_deg).repeat(len(_VARIANTS), axis=0)
+        views[:, 2:] *= np.stack([zoom * widening, zoom], axis=1)
+        views = bounds.fit(views, limit_deg)
+        views[:, :2] += np.stack([pan, tilt], axis=1) * views[:, 2:]
+        views = bounds.fit(views, limit_deg)
+        best.append(views[composer.scores(views, composer.stakes.gains).argmax()])
+    return np.reshape(best, (-1, 4))
+
+
+def find_candidates(picture: Picture, composer: Composer) -> Candidates:
+    """Every view that is suggested and that may be shown."""
+    views, stakes = np.vstack([_target_views(composer), _searched_views(picture, composer)]), composer.stakes
     # A trace of plain attention and of area orders the views that hold nothing unusual.
-    interest = excess + 0.05 * worth.gains + 1e-4 * solid_angles(ROWS, COLUMNS)
-    maps = np.stack([interest / interest.sum(), worth.blocked]).astype(np.float32)
-    interest, trespass = footprints.sums_inside(views, maps)
+    interest = np.maximum(stakes.gains - stakes.costs, 0) + 0.05 * stakes.gains + 1e-4 * solid_angles(ROWS, COLUMNS)
+    attention, trespass = footprints.sums_inside(views, np.stack([interest, stakes.blocked]).astype(np.float32))
+    of_targets = composer.target_scores(views)
+    interest = np.maximum(attention + of_targets, 0.1 * attention) / interest.sum()  # a cut can't take it all
     order = np.argsort(-interest, kind="stable")
-    order = order[trespass[order] == 0]
+    order = order[((trespass == 0) & (of_targets > -FORBIDDEN / 2))[order]]
     return Candidates(views[order], interest[order])
 
 
 def _pool(candidates: Candidates, size: int) -> Candidates:
     """The best view of each neighbourhood; else all the best would show one subject."""
-    cells = np.floor(candidates.views[:, :2] / _POOL_CELL_DEG) @ (1, 1000)
+    cells = np.floor(np.stack([wrap_deg(candidates.views[:, 0]), candidates.views[:, 1]], axis=1) / _POOL_CELL_DEG) @ (
+        1,
+        1000,
+    )
     best = np.sort(np.unique(cells, return_index=True)[1])[:size]
     return Candidates(candidates.views[best], candidates.interest[best])
-
-
-def framed_views(picture: Picture, density: Map, covered: Array | None, settings: Selection) -> tuple[Array, Array]:
-    """The chosen views, and the share of the map's attention in each."""
-    worth = worth_maps(density, covered)
-    pool = _pool(find_candidates(picture, worth, settings), max(_POOL, 16 * settings.rois))
-    if not len(pool.views):
-        return pool.views, pool.interest
-    overlaps = footprints.overlaps(pool.views)
-    clashes = overlaps > MOST_OVERLAP
-    # As many views as are sure to fit: where a frame has room for fewer than were asked for, it gets fewer.
-    apart = _without_clashes(np.arange(len(clashes)), clashes)[: settings.rois]
-    priced = np.where(clashes, _FORBIDDEN, overlaps)
-    chosen = select_exactly(pool.interest, priced, count=len(apart), balance=settings.balance)
-    views = pool.views[chosen if len(_without_clashes(chosen, clashes)) == len(apart) else apart]
-    footprints.nudge(views, pool.views, worth.gains, worth.costs, worth.subjects, _shape(settings))
-    mass = pixel_masses(resize(density, width=COLUMNS)).astype(np.float32)
-    return views, footprints.sums_inside(views, mass[None])[0]
 
 
 def _without_clashes(indices: Array, clashes: Array) -> Array:
@@ -132,4 +96,26 @@ def _without_clashes(indices: Array, clashes: Array) -> Array:
         if not barred[index]:
             kept.append(index)
             barred |= clashes[index]
-    return np.array(kept)
+    return np.array(kept, int)
+
+
+def _select(interest: Array, overlaps: Array, count: int, balance: float) -> Array:
+    """As many views as are sure to fit: where a frame has room for fewer than were asked for, it gets fewer."""
+    clashes = overlaps > MOST_OVERLAP
+    if not len(apart := _without_clashes(np.arange(len(clashes)), clashes)[:count]):
+        return apart
+    chosen = select_exactly(interest, np.where(clashes, FORBIDDEN, overlaps), count=len(apart), balance=balance)
+    return chosen if len(_without_clashes(chosen, clashes)) == len(apart) else apart
+
+
+def framed_views(picture: Picture, composer: Composer, settings: Selection) -> Array:
+    pool = _pool(find_candidates(picture, composer), max(_POOL, 16 * settings.rois))
+    if not len(pool.views):
+        return pool.views
+    overlaps = footprints.overlaps(pool.views)
+    clashes = overlaps > MOST_OVERLAP
+    # Salient-IoU minds its weakest view most, and would give up a main subject to make room for two lesser views.
+    leads = _without_clashes(np.flatnonzero(composer.target_scores(pool.views) > _LEAD_SCORE), clashes)[: settings.rois]
+    rest = np.flatnonzero(~clashes[leads].any(axis=0))
+    chosen = _select(pool.interest[rest], overlaps[np.ix_(rest, rest)], settings.rois - len(leads), settings.balance)
+    return nudge(pool.views[np.concatenate([leads, rest[chosen]])], pool.views, composer)

@@ -56,7 +56,7 @@ def box_views(boxes: Array) -> Array:
 
 def paper_views(picture: Picture, density: Map, covered: Array | None, settings: Selection) -> tuple[Array, Array]:
     """The chosen views and their saliency."""
-    boxes = opencv_boxes(picture, max_fov_deg=settings.max_fov_deg)
+    boxes = opencv_boxes(picture, max_fov_deg=settings.usual_fov_deg)
     if covered is not None:
         boxes = boxes[box_sums(resize((~covered).astype(np.float32), width=WIDTH), boxes) == 0]
     boxes, saliency = rank_boxes(boxes, density)

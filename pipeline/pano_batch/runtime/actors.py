@@ -47,7 +47,7 @@ class ActorPool(Generic[Spec, Model, Work, Result]):
         self._timeout_s, self._say = timeout_s, say
         self._members: list[_Member[Work, Result]] = []
         self._inherited: list[Strikes] = []
-        self._may_use_gpu = stage.uses_gpu(spec) and resources.gpus != 0
+        self._may_use_gpu = resources.gpus != 0
         self._frame_s = 0.0
         self._has_idled = self._has_told = False
         self._waiting_since_s = backend.now_s()

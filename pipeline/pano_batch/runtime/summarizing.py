@@ -9,7 +9,7 @@ from pano_batch.runtime.actors import ActorPool
 from pano_batch.runtime.agenda import Agenda
 from pano_batch.runtime.backend import Backend, Machines
 from pano_batch.runtime.lane import Lane, Tasks, Ticket
-from pano_batch.stages.predict import PREDICT, Chunk, ModelSpec
+from pano_batch.stages.predict import PREDICT, Chunk, ModelSpec, Prediction
 from pano_batch.stages.recipes import remember
 from pano_batch.stages.summarize import FINISH, REGIONS, WARM_UP, FinishWork, Footage, RegionWork
 from pano_batch.store import lifecycle
@@ -18,7 +18,7 @@ from pano_batch.store.parts import StoredParts
 from pano_batch.store.rows import Recipe, SourceRow
 from pano_batch.summary.looks import FrameLook
 
-# For each task in the window. Maps wait in the driver, so the actors run only a little ahead.
+# For each task in the window. Predictions wait in the driver, so the actors run only a little ahead.
 _CHUNKS_AHEAD = 4
 
 
@@ -84,14 +84,14 @@ class Summarizing:
                 )
             )
 
-    def _predicted(self, opened: _Open, chunk: int, maps: list[bytes] | SourceError) -> None:
-        if isinstance(maps, SourceError):
-            self._end_chunk(opened, chunk, maps)
+    def _predicted(self, opened: _Open, chunk: int, found: list[Prediction] | SourceError) -> None:
+        if isinstance(found, SourceError):
+            self._end_chunk(opened, chunk, found)
         elif opened.error:
             self._end_chunk(opened, chunk, opened.error)
         else:
-            work, on_end = RegionWork(opened.footage, chunk, maps), partial(self._end_chunk, opened, chunk)
-            self._regions.add(Ticket(work=work, source_id=opened.source_id, frame_count=len(maps), on_end=on_end))
+            work, on_end = RegionWork(opened.footage, chunk, found), partial(self._end_chunk, opened, chunk)
+            self._regions.add(Ticket(work=work, source_id=opened.source_id, frame_count=len(found), on_end=on_end))
 
     def _end_chunk(self, opened: _Open, chunk: int, looks: list[FrameLook] | SourceError) -> None:
         opened.chunks_left -= 1

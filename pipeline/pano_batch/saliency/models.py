@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-
-from pano_batch.arrays import Array, Map, Picture
+from pano_batch.arrays import Map, Picture
 from pano_batch.errors import UsageError
-from pano_batch.pictures import resize
 from pano_batch.saliency.classical.model import parse_classical
 from pano_batch.saliency.classical.predictors import PREDICTORS
 from pano_batch.saliency.model_facts import DINO_BACKBONE, read_header
@@ -64,15 +61,3 @@ def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyMod
     from pano_batch.saliency.networks.inference import load_for_inference
 
     return load_for_inference(choice.path, device=device)
-
-
-def predict_covered(model: SaliencyModel, panoramas: Sequence[Picture], coverages: Sequence[Array | None]) -> list[Map]:
-    """For panoramas that may be partial. Their empty part is filled, so that its border draws no attention."""
-    filled = []
-    for panorama, covered in zip(panoramas, coverages, strict=True):
-        if covered is not None and covered.any():
-            inside = resize(covered.astype(np.float32), width=panorama.shape[1]) > 0.5
-            panorama = np.where(inside[..., None], panorama, panorama[inside].mean(axis=0).astype(np.uint8))
-        filled.append(panorama)
-    maps = zip(model.predict(filled), coverages, strict=True)
-    return [density if covered is None else density * covered for density, covered in maps]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from pano_batch.arrays import Array, Picture
 from pano_batch.sphere.geometry import map_directions, rotation, to_angles_deg
 from pano_batch.sphere.sampling import to_pixels
+
+SubjectKind = Literal["person", "animal", "vehicle"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,8 @@ class Region(View):
     """A view worth seeing."""
 
     saliency: float  # the share of the frame's predicted attention that it holds
+    subject: SubjectKind | None = None  # the chief one that it holds
+    worth: float | None = None  # from 0 to 1: how much it is worth showing. Results of format 1 have none
 
 
 def footprint(view: View, *, height: int, width: int) -> Array:

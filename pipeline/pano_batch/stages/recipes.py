@@ -11,7 +11,7 @@ from typing import Any
 from pano_batch.errors import UsageError
 from pano_batch.saliency.model_facts import require_hub
 from pano_batch.saliency.models import ModelChoice, choose_model, fingerprint_of, is_built_in
-from pano_batch.settings import Sampling, Selection, as_option
+from pano_batch.settings import FIRST_METHOD_VERSION, NORMAL_FOV_DEG, Sampling, Selection, as_option
 from pano_batch.stages.predict import ModelSpec
 from pano_batch.store.layout import model_name
 from pano_batch.store.rows import Recipe
@@ -44,7 +44,10 @@ def recipe_in_force(writer: Writer, given: Mapping[str, Any], model: ModelChoice
                 f"{writer.folder} was summarized with {', '.join(filter(None, differences))}: leave that out, "
                 "or give --overwrite to replace those results"
             )
-    selection = replace(recorded.selection if recorded else Selection(), **given)
+    selection = recorded.selection if recorded else Selection()
+    if recorded and recorded.method_version == FIRST_METHOD_VERSION and selection.max_fov_deg == NORMAL_FOV_DEG:
+        selection = replace(selection, max_fov_deg=None)  # that is how it recorded the default
+    selection = replace(selection, **given)
     if model is None and recorded and not is_built_in(recorded.model):
         name, fingerprint, backbone = recorded.model, recorded.model_fingerprint, recorded.backbone
     else:

@@ -72,7 +72,6 @@ class ModelStage(Generic[Spec, Model, Work, Result]):
     name: str
     load: Callable[[Spec, Device], Model]
     function: Callable[[Model, Sequence[Work], Stopwatch], list[Result]]
-    uses_gpu: Callable[[Spec], bool]
     cores_an_actor: int  # without GPUs, one actor keeps up with this many cores of other work
     batch_frames: int
     gpu_batch_frames: int

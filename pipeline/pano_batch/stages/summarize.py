@@ -1,12 +1,16 @@
-"""From frames and their saliency maps to regions, crops and highlights."""
+"""From frames and what the model made of them to regions, crops and highlights."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+from pano_batch.arrays import Picture
 from pano_batch.pictures import decode_coverage, decode_map, encode_jpeg, resize
+from pano_batch.regions.motion import REACH_FRAMES, Motion, find_motions
+from pano_batch.regions.observation import Observation
 from pano_batch.settings import Selection
 from pano_batch.sphere.views import Region, crop
+from pano_batch.stages.predict import Prediction
 from pano_batch.stages.stage import Stage
 from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
@@ -36,7 +40,7 @@ class Footage:
 class RegionWork:
     footage: Footage
     chunk: int
-    maps: Sequence[bytes]
+    predictions: Sequence[Prediction]
 
 
 @dataclass(frozen=True)
@@ -67,25 +71,43 @@ def warm_up(_: None, watch: Stopwatch) -> None:
         load_kernels()
 
 
+def _motions(footage: Footage, chunk: int, previews: Sequence[Picture], watch: Stopwatch) -> list[Motion]:
+    """The frames next to a chunk are read too, so that it doesn't matter where chunks end."""
+    first = chunk * CHUNK_FRAMES
+    pictures = dict(enumerate(previews, start=first))
+    near = range(max(first - REACH_FRAMES, 0), min(first + CHUNK_FRAMES + REACH_FRAMES, footage.frame_count))
+    with watch("read"):
+        for other in {index // CHUNK_FRAMES for index in near} - {chunk}:
+            rows = enumerate(footage.parts.read("frames", chunk=other, columns=["preview"]), start=other * CHUNK_FRAMES)
+            pictures |= {index: unpack(row["preview"]) for index, row in rows if index in near}
+    with watch("regions"):
+        return find_motions(
+            [pictures[index] for index in near], range(first - near.start, first - near.start + len(previews))
+        )
+
+
 def find_chunk_regions(work: RegionWork, watch: Stopwatch) -> list[FrameLook]:
     """Writes the chunk's `saliency` and `crops`. A source of one chunk is finished here too, which saves a task."""
     warm_up(None, watch)
     from pano_batch.regions.find import find_regions
 
     footage, settings = work.footage, work.footage.selection
-    searched = "image" if settings.method == "paper" else "preview"
+    columns = ["frame_index", "time_s", "preview", "coverage", *["image"] * (settings.method == "paper")]
     with watch("read"):
-        frames = footage.parts.read("frames", chunk=work.chunk, columns=["frame_index", "time_s", searched, "coverage"])
+        frames = footage.parts.read("frames", chunk=work.chunk, columns=columns)
+        previews = [unpack(frame["preview"]) for frame in frames]
+    motions = _motions(footage, work.chunk, previews, watch)
     looks, saliency = [], []
-    for frame, png in zip(frames, work.maps, strict=True):
+    for frame, preview, motion, predicted in zip(frames, previews, motions, work.predictions, strict=True):
         place = {"frame_index": frame["frame_index"], "time_s": frame["time_s"]}
         with watch("regions"):
-            picture, covered = unpack(frame[searched]), decode_coverage(frame["coverage"])
-            regions = find_regions(picture, decode_map(png), settings, covered=covered)
+            searched = unpack(frame["image"]) if settings.method == "paper" else preview
+            density, covered = decode_map(predicted.map_png), decode_coverage(frame["coverage"])
+            regions = find_regions(Observation(searched, density, predicted.contents, covered, motion), settings)
         with watch("highlights"):
-            small = resize(picture, width=_THUMBNAIL_WIDTH_PX)
-            looks.append(look_at(small, regions, covered, **place))
-            saliency.append(place | {"image": png, "thumbnail": encode_jpeg(small, quality=_THUMBNAIL_QUALITY)})
+            looks.append(look_at(preview, predicted.contents, regions, covered, **place))
+            thumbnail = encode_jpeg(resize(preview, width=_THUMBNAIL_WIDTH_PX), quality=_THUMBNAIL_QUALITY)
+            saliency.append(place | {"image": predicted.map_png, "thumbnail": thumbnail})
     with watch("write"):
         footage.parts.write("saliency", saliency, chunk=work.chunk)
     if settings.crops == "all":
@@ -99,7 +121,10 @@ def finish_source(work: FinishWork, watch: Stopwatch) -> None:
     """Writes `rois` and `summaries`."""
     footage, looks, settings = work.footage, work.looks, work.footage.selection
     with watch("highlights"):
-        highlights = (photo_highlights if footage.is_photo else choose_highlights)(looks, count=settings.highlights)
+        if footage.is_photo:
+            highlights = photo_highlights(looks[0], count=settings.highlights, keep_all=settings.method == "paper")
+        else:
+            highlights = choose_highlights(looks, count=settings.highlights)
     if settings.crops == "highlights":
         by_chunk: dict[int, dict[int, dict[int, Region]]] = defaultdict(dict)
         for index, rank in sorted((one.frame_index, one.rank) for one in highlights):

@@ -53,6 +53,7 @@ class Catalog:
     def __init__(self, folder: Folder, manifest: Manifest):
         self._folder, self._manifest = folder, manifest
         self._changed: set[int] = set()
+        self.has_format_1 = False  # whether any file was of that format when it was read
         entries = folder.entries("sources")
         self.strays = [f"sources/{entry.base_name}" for entry in entries if is_stray(entry.base_name)]
         stamps = {number: _stamp(entry) for number, entry in _numbered(entries).items()}
@@ -73,6 +74,7 @@ class Catalog:
         columns = {name: _values(table[name]) for name in table.column_names}
         if is_format_1 := "summarized_with" not in columns:
             add_columns_of_format_2(columns, self._manifest)
+            self.has_format_1 = True
         else:
             columns |= {name: [text and from_json(name, text) for text in columns[name]] for name in JSON_FIELDS}
         rows = dict(zip(columns["source_id"], map(SourceRow, *(columns[name] for name in FIELDS)), strict=True))

@@ -5,13 +5,12 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from pano_batch.errors import UsageError
-from pano_batch.settings import Sampling
+from pano_batch.settings import FIRST_METHOD_VERSION, Sampling
 from pano_batch.store.folder import Folder
 from pano_batch.store.layout import MANIFEST, MANIFEST_BACKUP
 from pano_batch.store.rows import Recipe
 
 FORMAT_VERSION = 2
-_FIRST_METHOD_VERSION = 1  # format 1 recorded none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +39,7 @@ def _parse(data: bytes) -> Manifest:
         return Manifest(
             format_version=version,
             sampling=sampling and Sampling(**sampling),
-            recipe=recipe and Recipe.from_dict({"method_version": _FIRST_METHOD_VERSION} | recipe),
+            recipe=recipe and Recipe.from_dict({"method_version": FIRST_METHOD_VERSION} | recipe),
             seconds_by_stage=stored.get("seconds_by_stage", {}),
         )
     except (KeyError, TypeError) as error:

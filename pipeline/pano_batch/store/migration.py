@@ -1,12 +1,35 @@
-"""Format 1, which differs only in its `sources`: the dataset recorded one set of settings for all of them.
+"""Format 1, which recorded one set of settings for all its `sources`, and had fewer columns in `rois`.
 
 Its rows are upgraded as they are read. A writing command then stores them, a file at a time, and the manifest's
 settings don't change until it has. So a dataset that is half migrated reads the same as before and after.
 """
 
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from pano_batch.store.folder import Folder
+from pano_batch.store.layout import is_ours
 from pano_batch.store.manifest import Manifest
+from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
+
+
+def _widen(folder: Folder, name: str) -> None:
+    with suppress(FileNotFoundError, ValueError):  # damage is for the audit to find
+        table, schema = folder.parse(name, from_parquet), SCHEMAS["rois"]
+        if table.column_names != schema.names:
+            folder.write(
+                name, to_parquet({name: [None] * len(table) for name in schema.names} | table.to_pydict(), schema)
+            )
+
+
+def widen_rois(folder: Folder, pool: Executor) -> None:
+    """Gives every file the new columns, with nulls. It must come before the rows of `sources` are stored."""
+    names = sorted(f"rois/{entry.base_name}" for entry in folder.entries("rois") if is_ours(entry.base_name))
+    # Other readers take the columns from the first file, and then need them in all the rest.
+    for batch in (names[1:], names[:1]):
+        list(pool.map(partial(_widen, folder), batch))
 
 
 def add_columns_of_format_2(columns: dict[str, list[Any]], manifest: Manifest) -> None:

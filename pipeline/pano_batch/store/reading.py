@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,7 +50,8 @@ class ReplacedError(SourceError):
 
 
 def region_of(row: Row) -> Region:
-    return Region(**{name: row[name] for name in ("yaw_deg", "pitch_deg", "hfov_deg", "vfov_deg", "saliency")})
+    """A row of format 1 lacks some fields until it is migrated."""
+    return Region(**{one.name: row[one.name] for one in fields(Region) if one.name in row})
 
 
 def _key(row: Row) -> tuple[int, int]:

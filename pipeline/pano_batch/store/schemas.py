@@ -27,7 +27,7 @@ def make_schema(columns: dict[str, tuple[Any, str]]) -> Any:
 _SOURCE = {"source_id": (_TEXT, "The same for the same video or photo, in any dataset")}
 _FRAME = _SOURCE | {"frame_index": (_WHOLE, "Counts a source's sampled frames from 0")}
 _TIME = {"time_s": (_REAL, "The frame's real presentation time, from the start of the file")}
-_RANK = {"rank": (_WHOLE, "Counts a frame's regions from 0, the most salient")}
+_RANK = {"rank": (_WHOLE, "Counts a frame's regions from 0, the best")}
 
 COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
     "sources": _SOURCE
@@ -82,6 +82,8 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "hfov_deg": (_REAL, "Horizontal field of view of an upright pinhole camera"),
         "vfov_deg": (_REAL, "Its vertical field of view"),
         "saliency": (_REAL, "The share of the frame's predicted attention that the region holds"),
+        "subject": (_TEXT, "The chief one that the region holds: person, animal or vehicle"),
+        "worth": (_REAL, "From 0 to 1: how much it is worth showing. Comparable across frames and sources"),
     },
     "crops": _FRAME | _RANK | {"image": (IMAGE, "The region's perspective JPEG")},
     "summaries": _SOURCE

@@ -16,6 +16,7 @@ from pano_batch.store.handover import handover_steps
 from pano_batch.store.layout import DAMAGE_NOTES, DRAFTS, EMPTY_PART, SOURCES_BACKUP, part_names
 from pano_batch.store.lease import lease
 from pano_batch.store.manifest import FORMAT_VERSION, Manifest, is_dataset, read_manifest, write_manifest
+from pano_batch.store.migration import widen_rois
 from pano_batch.store.rows import SourceRow
 from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
 
@@ -96,6 +97,9 @@ class Writer:
         self.manifest = replace(self.manifest, format_version=FORMAT_VERSION)  # stored first, to keep old releases out
         self.catalog.renew()
         audit(self.folder, self.catalog, say)  # it goes by the times of commits, so it comes before the first
+        if self.catalog.has_format_1:
+            self._commit_manifest()
+            widen_rois(self.folder, self._pool)
         self._handovers_due |= dict.fromkeys(row.source_id for row in self.catalog if row.handover)
         self.flush()
         self.tidy()

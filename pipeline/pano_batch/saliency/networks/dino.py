@@ -12,7 +12,7 @@ from pano_batch.saliency.networks.layers import ReadOut, standardize
 PATCH_PX, CHANNELS = 14, 384
 _HEADS = 6
 _TAPPED_LAYERS = (5, 8, 11)
-_WIDTHS = (672, 896)
+WIDTHS = (672, 896)
 _GRID = (64, 128)
 
 
@@ -65,8 +65,13 @@ class DinoBackbone(nn.Module):
         return taps
 
 
+def trust_by_column(count: int, device: torch.device) -> Tensor:
+    """None at the seam. With a copy that is turned half way round, it sums to 1."""
+    return torch.sin((torch.arange(count, device=device) + 0.5) * (math.pi / count)) ** 2
+
+
 class DinoSaliency(nn.Module):
-    input_width = max(_WIDTHS)
+    input_width = max(WIDTHS)
 
     def __init__(self, published: dict[str, Tensor]):
         super().__init__()
@@ -77,15 +82,15 @@ class DinoSaliency(nn.Module):
     def logits(self, pictures: Tensor) -> Tensor:
         """The mean over scales. A transformer can't wrap, so each is a blend of two opposite seams."""
         half = _GRID[1] // 2
-        trust = torch.sin((torch.arange(_GRID[1], device=pictures.device) + 0.5) * (math.pi / _GRID[1])) ** 2
+        trust = trust_by_column(_GRID[1], pictures.device)
         total = pictures.new_zeros(())
-        for width in _WIDTHS:
+        for width in WIDTHS:
             scaled = functional.interpolate(pictures, size=(width // 2, width), mode="bilinear", antialias=True)
             for turned in (0, 1):
                 logits = self.read_out(self.backbone(scaled.roll(turned * width // 2, dims=3))).float()
                 logits = functional.interpolate(logits - logits.mean(dim=(2, 3), keepdim=True), _GRID, mode="bilinear")
                 total = total + (logits * trust).roll(turned * half, dims=3)
-        return total / len(_WIDTHS)
+        return total / len(WIDTHS)
 
     def forward(self, pictures: Tensor) -> Tensor:
         density: Tensor = self.calibration(self.logits(pictures))

@@ -11,7 +11,7 @@ from torch import Tensor
 from pano_batch.errors import PanoError, UsageError, first_line
 from pano_batch.saliency.model_facts import DINO_BACKBONE, FORMAT_VERSION, read_header, require_hub
 from pano_batch.saliency.networks import dino
-from pano_batch.saliency.networks.mobilenet import MobileSaliency
+from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
 from pano_batch.saliency.networks.unet import SphericalUNet
 
 Network: TypeAlias = MobileSaliency | dino.DinoSaliency | SphericalUNet
@@ -45,6 +45,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 def save_network(network: Network, path: Path) -> None:
     header: dict[str, Any] = {"architecture": "dinov2" if isinstance(network, dino.DinoSaliency) else "mobilenet"}
+    if isinstance(network, ShippedNetwork):
+        header = {"architecture": "mobilenet+contents"}
     if isinstance(network, SphericalUNet):
         header = {"architecture": "unet", "input_width": network.input_width, "widths": network.widths}
     write_tensors(path, network.state_dict(), header)
@@ -56,6 +58,8 @@ def load_network(path: Path) -> Network:
     match header.get("architecture"):
         case "mobilenet":
             network = MobileSaliency()
+        case "mobilenet+contents":
+            network = ShippedNetwork()
         case "dinov2":
             network = dino.DinoSaliency(hub_weights(DINO_BACKBONE))
         case "unet":

@@ -1,18 +1,21 @@
 """A network behind the models' one-method interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 from pano_batch.arrays import Map, Picture
 from pano_batch.errors import NoGpuError
 from pano_batch.pictures import MAP_WIDTH_PX, resize
+from pano_batch.saliency.contents import Contents, read_contents
 from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.networks.files import Network, load_network
 from pano_batch.saliency.networks.layers import best_device, enlarge, to_batch
-from pano_batch.saliency.networks.mobilenet import MobileSaliency
+from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
 
 
 @dataclass(frozen=True)
@@ -24,17 +27,37 @@ class NetworkModel:
     batch_size: int = 1
     half_precision: bool = False
 
-    @torch.inference_mode()
-    def predict(self, panoramas: Sequence[Picture]) -> list[Map]:
-        maps: list[Map] = []
+    def _batches(self, panoramas: Sequence[Picture]) -> Iterator[Tensor]:
         for start in range(0, len(panoramas), self.batch_size):
             sized = [resize(one, width=self.network.input_width) for one in panoramas[start : start + self.batch_size]]
-            batch = to_batch(sized + sized[:1] * (self.batch_size - len(sized)), self.device)
-            with torch.autocast(self.device.type, dtype=torch.float16, enabled=self.half_precision):
-                density = self.network(batch)[: len(sized), :]
-            density = enlarge(density.float(), height=MAP_WIDTH_PX // 2, width=MAP_WIDTH_PX).clamp(min=1e-9)
-            maps.extend((density / density.amax(dim=(2, 3), keepdim=True))[:, 0].cpu().numpy())
-        return maps
+            yield to_batch(sized + sized[:1] * (self.batch_size - len(sized)), self.device)
+
+    def _precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, dtype=torch.float16, enabled=self.half_precision)
+
+    @torch.inference_mode()
+    def predict(self, panoramas: Sequence[Picture]) -> list[Map]:
+        with self._precision():
+            maps = [density for batch in self._batches(panoramas) for density in _to_maps(self.network(batch))]
+        return maps[: len(panoramas)]
+
+    @torch.inference_mode()
+    def predict_with_contents(self, panoramas: Sequence[Picture]) -> tuple[list[Map], list[Contents]]:
+        """Both from one pass."""
+        assert isinstance(self.network, ShippedNetwork)
+        maps, frames = [], []
+        for batch in self._batches(panoramas):
+            with self._precision():
+                density, grids = self.network.with_contents(batch)
+            maps += _to_maps(density)
+            parts = grids.centres.sigmoid(), grids.reaches, grids.overlays.sigmoid(), avg_pool2d(grids.features, 2)
+            frames += list(zip(*(part.cpu().numpy() for part in parts), strict=True))
+        return maps[: len(panoramas)], [read_contents(*frame) for frame in frames[: len(panoramas)]]
+
+
+def _to_maps(density: Tensor) -> list[Map]:
+    density = enlarge(density.float(), height=MAP_WIDTH_PX // 2, width=MAP_WIDTH_PX).clamp(min=1e-9)
+    return list((density / density.amax(dim=(2, 3), keepdim=True))[:, 0].cpu().numpy())
 
 
 def load_for_inference(path: Path, *, device: str | None) -> NetworkModel:

@@ -1,6 +1,7 @@
 """Layers that know that a panorama's left and right edges are one line."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +19,29 @@ def standardize(pictures: Tensor) -> Tensor:
     return pictures.sub(mean).div(std)
 
 
-def wrap(features: Tensor, columns: int) -> Tensor:
-    return torch.cat([features[..., -columns:], features, features[..., :columns]], dim=-1)
+class _Wrap(torch.autograd.Function):
+    """The gradient that torch derives for this would change the memory layout, which slows a CPU by a quarter."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, left: int, right: int) -> Tensor:
+        context.margins = left, right
+        parts = [features[..., -left:], features, features[..., :right]]
+        return torch.cat(parts if right else parts[:2], dim=-1)  # so would an empty part
+
+    @staticmethod
+    def backward(context: Any, wrapped: Tensor) -> tuple[Tensor, None, None]:
+        left, right = context.margins
+        end = wrapped.shape[-1] - right
+        gradient = wrapped[..., left:end].clone(memory_format=torch.channels_last)
+        gradient[..., -left:] += wrapped[..., :left]
+        gradient[..., :right] += wrapped[..., end:]
+        return gradient, None, None
+
+
+def wrap(features: Tensor, left: int, right: int) -> Tensor:
+    """Adds columns from across the seam."""
+    wrapped: Tensor = _Wrap.apply(features, left, right)  # type: ignore[no-untyped-call]
+    return wrapped
 
 
 def enlarge(features: Tensor, *, height: int, width: int) -> Tensor:
@@ -27,7 +49,7 @@ def enlarge(features: Tensor, *, height: int, width: int) -> Tensor:
     if features.shape[-2:] == (height, width):
         return features
     factor = width // features.shape[-1]
-    padded = functional.interpolate(wrap(features, 1), size=(height, width + 2 * factor), mode="bilinear")
+    padded = functional.interpolate(wrap(features, 1, 1), size=(height, width + 2 * factor), mode="bilinear")
     return padded[..., factor:-factor]
 
 
@@ -39,7 +61,14 @@ class WrappedConv(nn.Conv2d):
 
     def forward(self, features: Tensor) -> Tensor:
         reach = self.kernel_size[1] // 2
-        return super().forward(wrap(features, reach) if reach else features)
+        # A stride never reaches the last column, which would only put training on a slow path.
+        return super().forward(wrap(features, reach, reach + 1 - self.stride[1]) if reach else features)
+
+
+class ConvNorm(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, size: int, *after: nn.Module, stride: int = 1, groups: int = 1):
+        convolution = WrappedConv(inputs, outputs, size, stride=stride, groups=groups, bias=False)
+        super().__init__(convolution, nn.BatchNorm2d(outputs), *after)
 
 
 class ReadOut(nn.Module):

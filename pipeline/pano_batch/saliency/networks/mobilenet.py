@@ -4,7 +4,8 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from pano_batch.saliency.networks.calibration import Calibration
-from pano_batch.saliency.networks.layers import ReadOut, WrappedConv, standardize
+from pano_batch.saliency.networks.contents_head import ContentsHead, Grids
+from pano_batch.saliency.networks.layers import ConvNorm, ReadOut, standardize
 
 BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 
@@ -19,12 +20,6 @@ _STAGES = [
 ]
 _TAPPED_STAGES = (2, 4, 5)
 _FIRST_HARD_SWISH_STAGE = 3
-
-
-class _Unit(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int, size: int, *after: nn.Module, stride: int = 1, groups: int = 1):
-        convolution = WrappedConv(inputs, outputs, size, stride=stride, groups=groups, bias=False)
-        super().__init__(convolution, nn.BatchNorm2d(outputs), *after)
 
 
 class _Excite(nn.Sequential):
@@ -42,10 +37,10 @@ class _Block(nn.Sequential):
     def __init__(self, inputs: int, shape: tuple[int, int, int, int], *, stride: int, activation: nn.Module):
         size, hidden, outputs, squeezed = shape
         super().__init__(
-            *([_Unit(inputs, hidden, 1, activation)] if hidden != inputs else []),
-            _Unit(hidden, hidden, size, activation, stride=stride, groups=hidden),
+            *([ConvNorm(inputs, hidden, 1, activation)] if hidden != inputs else []),
+            ConvNorm(hidden, hidden, size, activation, stride=stride, groups=hidden),
             *([_Excite(hidden, squeezed)] if squeezed else []),
-            _Unit(hidden, outputs, 1),
+            ConvNorm(hidden, outputs, 1),
         )
         self.residual = stride == 1 and inputs == outputs
 
@@ -59,7 +54,7 @@ class MobileSaliency(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = _Unit(3, 16, 3, nn.Hardswish(inplace=True), stride=2)
+        self.stem = ConvNorm(3, 16, 3, nn.Hardswish(inplace=True), stride=2)
         self.stages = nn.ModuleList()
         inputs = 16
         for number, (stride, shapes) in enumerate(_STAGES):
@@ -94,7 +89,7 @@ class MobileSaliency(nn.Module):
         for number, stage in enumerate(self.stages):
             for position, block in enumerate(stage.children()):
                 prefix = f"blocks.{number}.{position}"
-                units = [part for part in block.children() if isinstance(part, _Unit)]
+                units = [part for part in block.children() if isinstance(part, ConvNorm)]
                 names = ("conv_pw", "conv_dw", "conv_pwl") if len(units) == 3 else ("conv_dw", "conv_pw")
                 for count, (unit, name) in enumerate(zip(units, names, strict=True), start=1):
                     pairs += [(unit[0], f"{prefix}.{name}"), (unit[1], f"{prefix}.bn{count}")]
@@ -105,8 +100,26 @@ class MobileSaliency(nn.Module):
 
     def fold_batch_norms(self) -> None:
         """Merges each batch norm into its convolution, for inference."""
-        for unit in [module for module in self.modules() if isinstance(module, _Unit)]:
+        for unit in [module for module in self.modules() if isinstance(module, ConvNorm)]:
             convolution, norm = unit[0], unit[1]
             assert isinstance(convolution, nn.Conv2d)
             assert isinstance(norm, nn.BatchNorm2d)
             unit[0], unit[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
+
+class ShippedNetwork(MobileSaliency):
+    """With a second head on the same backbone, so that one pass gives a frame's map and its contents."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.contents = ContentsHead(self.channels)
+
+    def with_contents(self, pictures: Tensor) -> tuple[Tensor, Grids]:
+        depths = self.features(pictures)
+        return self.calibration(self.read_out(depths)), self.contents(depths)
+
+    def without_contents(self) -> MobileSaliency:
+        """To be fine-tuned, which the second head wouldn't survive."""
+        network = MobileSaliency()
+        network.load_state_dict(self.state_dict(), strict=False)
+        return network.eval()

@@ -1,65 +1,96 @@
-"""Teaches the default network the large one's maps and features, on turned panoramas and mosaics of flat pictures."""
+"""Trains the default network: maps and features from the large one, subjects from boxes, overlays from made-up ones."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader, Dataset
 
-from pano_batch.arrays import Array, Picture
+from pano_batch.arrays import Array
 from pano_batch.pictures import resize
-from pano_batch.saliency.networks.layers import enlarge, to_batch
-from pano_batch.saliency.networks.mobilenet import MobileSaliency
-from pano_batch.saliency.training.batches import random_rotation, sphere_mean
+from pano_batch.saliency.contents import KINDS
+from pano_batch.saliency.networks.contents_head import Grids
+from pano_batch.saliency.networks.layers import best_device
+from pano_batch.saliency.networks.mobilenet import ShippedNetwork
+from pano_batch.saliency.training.batches import sphere_mean
+from pano_batch.saliency.training.lessons import COLUMNS, ROWS, Lesson, make_lesson, worn
 from pano_batch.saliency.training.loop import optimize
-from pano_batch.sphere.geometry import rotation
-from pano_batch.sphere.sampling import rotate
+from pano_batch.saliency.training.overlays import with_overlays
 
-HINT_CHANNELS = 63
-_WIDTH, _CELL_PX = MobileSaliency.input_width, 8
+_SMALLEST_CELLS = 1.2  # a box's longer side: about 7°
+_SIGMAS_A_BOX, _LEAST_SIGMA_CELLS = 5, 0.5
+_USUAL_PEAK_CELLS = 16  # the cells of a smaller peak weigh more
+_LEAST_HEAT = 0.1  # at which a cell learns its subject's box
+_COVERED_SHARE = 0.4  # of a box under a patch, past which it is no longer sure
+_USUAL_HEAT_CELLS = 100  # in a picture
+_FEATURES_WEIGHT, _CENTRES_WEIGHT, _BOXES_WEIGHT, _OVERLAYS_WEIGHT = 2, 4, 2, 8  # in the loss; the map's is 1
+_MOST_GRADIENT = 5
+_WORKERS = (os.cpu_count() or 1) - 1
+
+
+class Targets(NamedTuple):
+    """After the first two, they are (channels, rows, columns)."""
+
+    picture: Array
+    taught: Array
+    heat: Array  # for each kind, Gaussians that have the shapes of its boxes
+    heat_weights: Array
+    reaches: Array
+    reach_weights: Array
+    overlays: Array
+
+
+def _targets(lesson: Lesson, random: np.random.Generator, fonts: Sequence[Path]) -> Targets:
+    picture, masks, is_card = with_overlays(lesson.picture, random, fonts)
+    overlays = resize(masks, width=COLUMNS).transpose(2, 0, 1) / np.float32(255)
+    heat, weights = np.zeros((len(KINDS), ROWS, COLUMNS), np.float32), np.ones((len(KINDS), ROWS, COLUMNS), np.float32)
+    reaches, reach_weights = np.ones((4, ROWS, COLUMNS), np.float32), np.zeros((ROWS, COLUMNS), np.float32)
+    unsure = np.zeros(heat.shape, bool)
+    for edges, kind, is_sure in [] if is_card else lesson.boxes:
+        left, top, right, bottom = edges * (COLUMNS, ROWS, COLUMNS, ROWS)
+        width, height = right - left, bottom - top
+        across = (np.arange(COLUMNS) + 0.5 - (left + right) / 2 + COLUMNS / 2) % COLUMNS - COLUMNS / 2
+        down = np.arange(ROWS)[:, None] + 0.5 - (top + bottom) / 2
+        inside = (np.abs(across) <= width / 2 + 0.5) & (np.abs(down) <= height / 2 + 0.5)
+        if not is_sure or max(width, height) < _SMALLEST_CELLS or overlays[0][inside].mean() > _COVERED_SHARE:
+            unsure[kind] |= inside
+            continue
+        sigma_x, sigma_y = (max(side / _SIGMAS_A_BOX, _LEAST_SIGMA_CELLS) for side in (width, height))
+        peak = np.exp(-0.5 * (across / sigma_x) ** 2) * np.exp(-0.5 * (down / sigma_y) ** 2)
+        peak /= peak.max()
+        own = peak > np.maximum(heat.max(axis=0), _LEAST_HEAT)
+        sides = np.broadcast_arrays(width / 2 + across, height / 2 + down, width / 2 - across, height / 2 - down)
+        reaches[:, own], reach_weights[own] = np.maximum(sides, 0.05)[:, own], peak[own] / np.sqrt(peak.sum())
+        weights[kind][own] = np.clip(np.sqrt(_USUAL_PEAK_CELLS / peak.sum()), 1, 3)
+        heat[kind] = np.maximum(heat[kind], peak)
+    weights[unsure & (heat < _LEAST_HEAT)] = 0
+    hidden = (overlays[0, ..., None] > 0.5) | is_card
+    nothing = np.pad([lesson.taught[..., 0].min()], (0, lesson.taught.shape[2] - 1))
+    return Targets(
+        worn(picture, random), np.where(hidden, nothing, lesson.taught), heat, weights, reaches, reach_weights, overlays
+    )
 
 
 @dataclass(frozen=True)
-class Lesson:
-    picture: Picture
-    labels: Array  # (h, w, 64), model-labelled: the teacher's log-density, then its features' principal components
+class Course(Dataset[Targets]):
+    """A batch for each step, which depends on nothing but its number."""
 
+    panoramas: Sequence[Lesson]
+    flats: Sequence[Lesson]
+    fonts: Sequence[Path]
+    batch_size: int
 
-def _jitter(picture: Picture, random: np.random.Generator) -> Picture:
-    saturation = random.uniform(0.5, 1.3)
-    mix = (np.eye(3) * saturation + (1 - saturation) / 3) * random.uniform(0.88, 1.12, (3, 1))
-    curve = (np.arange(256) / 255) ** np.exp(random.uniform(-0.35, 0.35)) * random.uniform(190, 280)
-    return cv2.LUT(cv2.transform(picture, mix), curve.clip(0, 255).astype(np.uint8))
-
-
-def _turned(lesson: Lesson, random: np.random.Generator) -> Lesson:
-    """Most cameras are nearly upright, so three in four lessons are."""
-    slight = rotation(pitch_deg=random.normal(0, 6), roll_deg=random.normal(0, 6)) @ random_rotation(random, "yaw")
-    camera = random_rotation(random, "full") if random.random() < 0.25 else slight
-    picture = resize(rotate(lesson.picture, camera), width=_WIDTH)
-    return Lesson(_jitter(picture, random), rotate(lesson.labels, camera, width=_WIDTH // _CELL_PX))
-
-
-def _mosaic(lessons: Sequence[Lesson], random: np.random.Generator) -> Lesson:
-    """Flat pictures side by side, each about as large as its subject would be in a panorama."""
-    columns, rows = _WIDTH // _CELL_PX, _WIDTH // _CELL_PX // 2
-    across, down = [(3, 2), (3, 2), (4, 3), (4, 3), (6, 4)][random.integers(5)]
-    pictures, labels = [], []
-    for top, bottom in pairwise(np.linspace(0, rows, down + 1).astype(int).tolist()):
-        picture_row, label_row = [], []
-        for left, right in pairwise(np.linspace(0, columns, across + 1).astype(int).tolist()):
-            lesson, width, height = lessons[int(random.integers(len(lessons)))], right - left, bottom - top
-            tile = resize(lesson.picture, width=width * _CELL_PX, height=height * _CELL_PX)
-            picture_row.append(_jitter(tile, random))
-            label_row.append(cv2.resize(lesson.labels, (width, height)))
-        pictures.append(np.hstack(picture_row))
-        labels.append(np.hstack(label_row))
-    return Lesson(np.vstack(pictures), np.vstack(labels))
+    def __getitem__(self, step: int) -> Targets:
+        random = np.random.default_rng([step, 1])
+        lessons = (make_lesson(self.panoramas, self.flats, random) for _ in range(self.batch_size))
+        return Targets(*map(np.stack, zip(*(_targets(one, random, self.fonts) for one in lessons), strict=True)))
 
 
 def _divergence(logits: Tensor, teacher_logits: Tensor) -> Tensor:
@@ -67,31 +98,49 @@ def _divergence(logits: Tensor, teacher_logits: Tensor) -> Tensor:
     return sphere_mean(theirs.exp() * (theirs - ours)).mean()
 
 
-def distill(
-    student: MobileSaliency, panoramas: Sequence[Lesson], flats: Sequence[Lesson], *, steps: int, checkpoint: Path
-) -> Iterator[tuple[int, float]]:
-    # So few pictures can't teach a backbone through one number a cell; the teacher's features say much more.
-    hints = nn.ModuleList(nn.Conv2d(count, HINT_CHANNELS, 1) for count in student.channels)
-    student.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+def _subject_loss(grids: Grids, heat: Tensor, heat_weights: Tensor, reaches: Tensor, reach_weights: Tensor) -> Tensor:
+    """A focal loss with soft targets on the centres, and generalised IoU on the boxes."""
+    surprise = functional.binary_cross_entropy_with_logits(grids.centres, heat, reduction="none")
+    focal = (surprise * (grids.centres.sigmoid() - heat) ** 2 * heat_weights).sum() / (len(heat) * _USUAL_HEAT_CELLS)
+
+    def area(sides: Tensor) -> Tensor:
+        return (sides[:, 0] + sides[:, 2]) * (sides[:, 1] + sides[:, 3])
+
+    common, hull = area(torch.minimum(grids.reaches, reaches)), area(torch.maximum(grids.reaches, reaches))
+    union = area(grids.reaches) + area(reaches) - common
+    misfit = 2 - common / union - union / hull
+    return _CENTRES_WEIGHT * focal + _BOXES_WEIGHT * (misfit * reach_weights).sum() / (reach_weights.sum() + 1)
+
+
+def distill(student: ShippedNetwork, course: Course, *, steps: int, checkpoint: Path) -> Iterator[tuple[int, float]]:
+    device = best_device()
+    student.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     student.eval()  # the backbone keeps its ImageNet statistics
     student.norms.train()
-    for frozen in (student.stem, *student.stages[:2]):
+    student.contents.train()
+    # The first stages and the spatial filters would take most of a CPU's time, and are good as they are.
+    filters = [one for one in student.stages.modules() if isinstance(one, nn.Conv2d) and one.groups > 1]
+    for frozen in (student.stem, *student.stages[:2], next(student.stages[2].children()), *filters):
         frozen.requires_grad_(False)
 
-    def loss_of(random: np.random.Generator, _: int) -> Tensor:
-        batch = [_turned(panoramas[int(random.integers(len(panoramas)))], random) for _ in range(2)]
-        batch += [_mosaic(flats, random) for _ in range(2)]
-        pictures = to_batch([lesson.picture for lesson in batch])
-        labels = torch.from_numpy(np.stack([lesson.labels for lesson in batch])).permute(0, 3, 1, 2)
-        if random.random() < 0.5:
-            pictures, labels = pictures.flip(3), labels.flip(3)
-        features = student.features(pictures)
-        height, width = labels.shape[2:]
-        guess = sum(
-            enlarge(hint(depth), height=height, width=width) for hint, depth in zip(hints, features, strict=True)
-        )
-        assert isinstance(guess, Tensor)
-        return _divergence(student.read_out(features), labels[:, :1]) + functional.mse_loss(guess, labels[:, 1:])
+    cv2.setNumThreads(0)  # each of the loader's workers has one core
+    batches: Iterator[list[Tensor]] | None = None
 
-    rates = {student.stages[2:]: 4e-4, student.read_out: 1.5e-3, hints: 1.5e-3}
-    return optimize(nn.ModuleList([student, hints]), loss_of, rates=rates, steps=steps, checkpoint=checkpoint)
+    def loss_of(_: np.random.Generator, step: int) -> Tensor:
+        nonlocal batches  # only the first call knows where a resumed run starts
+        batches = batches or iter(DataLoader(course, None, sampler=range(step, steps), num_workers=_WORKERS))
+        pictures, taught, *boxes, overlays = (part.to(device) for part in next(batches))
+        taught = taught.permute(0, 3, 1, 2)
+        with torch.autocast(device.type, torch.bfloat16):
+            depths = student.features(pictures.permute(0, 3, 1, 2) / 255)
+            logits, grids = student.read_out(depths).float(), student.contents(depths)
+        return (
+            _divergence(logits, taught[:, :1])
+            # So few pictures can't teach a backbone through their boxes; the teacher's features say much more.
+            + _FEATURES_WEIGHT * functional.mse_loss(grids.features, taught[:, 1:])
+            + _subject_loss(grids, *boxes)
+            + _OVERLAYS_WEIGHT * functional.binary_cross_entropy_with_logits(grids.overlays, overlays)
+        )
+
+    rates = {student.stages[2:]: 5e-4, student.read_out: 1.5e-3, student.contents: 3e-3}
+    return optimize(student, loss_of, rates=rates, steps=steps, most_gradient=_MOST_GRADIENT, checkpoint=checkpoint)

@@ -19,7 +19,7 @@ from pano_batch.saliency.models import SHIPPED
 from pano_batch.saliency.networks.files import Network, load_network, save_network
 from pano_batch.saliency.networks.inference import NetworkModel
 from pano_batch.saliency.networks.layers import best_device, to_batch
-from pano_batch.saliency.networks.mobilenet import MobileSaliency
+from pano_batch.saliency.networks.mobilenet import ShippedNetwork
 from pano_batch.saliency.networks.unet import SphericalUNet
 from pano_batch.saliency.settings import Training
 from pano_batch.saliency.training.batches import correlation_loss, random_rotation, squared_error
@@ -46,8 +46,9 @@ def hold_out(examples: Sequence[Example], *, share: float, seed: int) -> tuple[l
 def _start(settings: Training) -> tuple[Network, dict[nn.Module, float]]:
     torch.manual_seed(settings.seed)
     if settings.architecture == "default":
-        network, rate = load_network(SHIPPED["default"]), settings.learning_rate or 3e-5
-        assert isinstance(network, MobileSaliency)
+        shipped = load_network(SHIPPED["default"])
+        assert isinstance(shipped, ShippedNetwork)
+        network, rate = shipped.without_contents(), settings.learning_rate or 3e-5
         network.stem.requires_grad_(False)
         return network, {network.stages: rate, network.read_out: rate, network.calibration: 100 * rate}
     small = settings.architecture == "small_unet"

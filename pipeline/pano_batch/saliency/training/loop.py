@@ -24,6 +24,7 @@ def optimize(
     rates: Mapping[nn.Module, float],
     steps: int,
     seed: int = 0,
+    most_gradient: float | None = None,
     checkpoint: Path | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[int, float]]:
@@ -44,6 +45,8 @@ def optimize(
         if not loss.isfinite():
             raise PanoError(f"the loss is not finite at step {step}: lower the learning rate")
         loss.backward()
+        if most_gradient:
+            nn.utils.clip_grad_norm_(module.parameters(), most_gradient)
         optimizer.step()
         if checkpoint and (step + 1 == steps or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S):
             moments = optimizer.state_dict()["state"]

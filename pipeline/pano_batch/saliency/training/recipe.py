@@ -1,7 +1,7 @@
 """Rebuilds the shipped weights: python -m pano_batch.saliency.training.recipe DATA WORK
 
-DATA holds `gaze2d/` (flat pictures with fixations), `panoramas/` (no labels) and `gaze360/` (labelled panoramas).
-WORK gets the models, and what lets an interrupted run go on.
+DATA holds `gaze2d/` (flat pictures with fixations), `gaze360/` (panoramas with attention maps), and `subjects2d/`,
+`panoramas/` and `scenes/` (pictures with boxes). WORK gets the models, and what lets an interrupted run go on.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -13,20 +13,22 @@ import typer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pano_batch.pictures import decode_picture, resize
-from pano_batch.saliency.labelled import Example, pictures_by_name, read_examples
+from pano_batch.pictures import resize
+from pano_batch.saliency.labelled import read_examples
 from pano_batch.saliency.model_facts import DINO_BACKBONE
 from pano_batch.saliency.networks import dino, mobilenet
 from pano_batch.saliency.networks.calibration import Calibration
-from pano_batch.saliency.networks.files import hub_weights, read_tensors, save_network, write_tensors
+from pano_batch.saliency.networks.files import hub_weights, load_network, read_tensors, save_network, write_tensors
 from pano_batch.saliency.networks.layers import to_batch
 from pano_batch.saliency.training.batches import correlation_loss
-from pano_batch.saliency.training.distill import HINT_CHANNELS, Lesson, distill
+from pano_batch.saliency.training.distill import Course, distill
 from pano_batch.saliency.training.flat_gaze import FlatExample, fixation_density, read_flat_examples
+from pano_batch.saliency.training.lessons import Lesson, read_boxed_flats, read_boxed_panoramas
 from pano_batch.saliency.training.loop import optimize
+from pano_batch.saliency.training.teaching import teach
 
 # Rows and columns of patches. Small, because things are small in a panorama.
-_READ_OUT_GRID, _LESSON_GRID = (9, 12), (15, 20)
+_READ_OUT_GRID = (9, 12)
 _FOLDS = 4
 
 
@@ -47,11 +49,9 @@ def _finish(progress: Iterable[tuple[int, float]], *, print_every: int = 10**9) 
 
 
 def _flat_features(teacher: dino.DinoSaliency, flats: Sequence[FlatExample]) -> dict[str, Tensor]:
-    features = {}
-    for rows, columns in (_READ_OUT_GRID, _LESSON_GRID):
-        sized = (resize(flat.picture, width=columns * dino.PATCH_PX, height=rows * dino.PATCH_PX) for flat in flats)
-        features[str(columns)] = torch.stack([torch.cat(teacher.backbone(to_batch([one]))).bfloat16() for one in sized])
-    return features
+    height, width = (patches * dino.PATCH_PX for patches in _READ_OUT_GRID)
+    batches = (to_batch([resize(flat.picture, width=width, height=height)]) for flat in flats)
+    return {"features": torch.stack([torch.cat(teacher.backbone(batch)).bfloat16() for batch in batches])}
 
 
 def _train_read_out(teacher: dino.DinoSaliency, flats: Sequence[FlatExample], features: Tensor) -> None:
@@ -74,49 +74,16 @@ def _train_read_out(teacher: dino.DinoSaliency, flats: Sequence[FlatExample], fe
     teacher.eval()
 
 
-@torch.no_grad()
-def _lessons(
-    teacher: dino.DinoSaliency, flats: Sequence[FlatExample], features: Tensor, folder: Path, work: Path
-) -> tuple[list[Lesson], list[Lesson]]:
-    pictures = [resize(decode_picture(path.read_bytes()), width=1024) for path in pictures_by_name(folder).values()]
-
-    def look() -> dict[str, Tensor]:
-        batches = [to_batch([resize(picture, width=teacher.input_width)]) for picture in pictures]
-        return {
-            "logits": torch.cat([teacher.logits(batch) for batch in batches]),
-            "features": torch.stack([torch.cat(teacher.backbone(batch)).bfloat16() for batch in batches]),
-        }
-
-    seen = _cached(work / "panorama-labels.safetensors", look)
-    tokens = [part[:, 1:].flatten(1, 2).movedim(1, -1) for part in (seen["features"], features)]
-    pooled = torch.cat([part.flatten(0, 2)[:: part[..., 0].numel() // 30_000 + 1].float() for part in tokens])
-    mean = pooled.mean(dim=0)
-    variances, axes = torch.linalg.eigh(torch.cov(pooled.T))
-    project = axes[:, -HINT_CHANNELS:] / variances[-HINT_CHANNELS:].mean().sqrt()
-
-    def labels(logits: Tensor, patch_tokens: Tensor) -> np.ndarray:
-        return torch.cat([logits[0, 0, ..., None], (patch_tokens.float() - mean) @ project], dim=-1).numpy()
-
-    panoramas = [
-        Lesson(picture, labels(functional.avg_pool2d(logits[None], 2), patch_tokens))
-        for picture, logits, patch_tokens in zip(pictures, seen["logits"], tokens[0], strict=True)
-    ]
-    return panoramas, [
-        Lesson(flat.picture, labels(teacher.read_out(list(depths[:, None].float())), patch_tokens))
-        for flat, depths, patch_tokens in zip(flats, features, tokens[1], strict=True)
-    ]
-
-
 def _fit_calibration(logits: Tensor, truth: Tensor) -> Calibration:
     fitted = Calibration()
     _finish(optimize(fitted, lambda *_: correlation_loss(fitted(logits), truth), rates={fitted: 0.05}, steps=150))
     return fitted
 
 
-def _calibrate(
-    network: dino.DinoSaliency | mobilenet.MobileSaliency, examples: Sequence[Example], folds: Sequence[int], path: Path
-) -> None:
+def _calibrate(network: dino.DinoSaliency | mobilenet.MobileSaliency, data: Path, path: Path) -> None:
     """Saves a model for each fold that has not seen it, then the one that has seen all."""
+    examples = read_examples(data / "gaze360", map_width_px=128)
+    folds = assign_folds([example.image_path.stem for example in examples])
     with torch.no_grad():
         pictures = [resize(example.picture, width=network.input_width) for example in examples]
         logits = torch.cat([network.logits(to_batch([picture])) for picture in pictures])
@@ -139,22 +106,45 @@ def assign_folds(names: Sequence[str]) -> list[int]:
     return [sorted(set(places)).index(place) % _FOLDS for place in places]
 
 
-def rebuild(data: Path, work: Path, steps: int = 2500) -> None:
-    flats, examples = read_flat_examples(data / "gaze2d"), read_examples(data / "gaze360", map_width_px=128)
-    folds = assign_folds([example.image_path.stem for example in examples])
+def _teacher(data: Path, work: Path) -> dino.DinoSaliency:
+    if not (path := work / "large.safetensors").exists():
+        torch.manual_seed(0)
+        teacher, flats = dino.DinoSaliency(hub_weights(DINO_BACKBONE)).eval(), read_flat_examples(data / "gaze2d")
+        features = _cached(work / "flat-features.safetensors", lambda: _flat_features(teacher, flats))
+        _train_read_out(teacher, flats, features["features"])
+        _calibrate(teacher, data, path)
+    network = load_network(path)
+    assert isinstance(network, dino.DinoSaliency)
+    return network
 
-    torch.manual_seed(0)
-    teacher = dino.DinoSaliency(hub_weights(DINO_BACKBONE)).eval()
-    features = _cached(work / "flat-features.safetensors", lambda: _flat_features(teacher, flats))
-    _train_read_out(teacher, flats, features[str(_READ_OUT_GRID[1])])
-    if not (work / "large.safetensors").exists():
-        _calibrate(teacher, examples, folds, work / "large.safetensors")
 
-    student = mobilenet.MobileSaliency()
-    student.load_backbone(hub_weights(mobilenet.BACKBONE))
-    lessons = _lessons(teacher, flats, features[str(_LESSON_GRID[1])], data / "panoramas", work)
-    _finish(distill(student, *lessons, steps=steps, checkpoint=work / f"distill-{steps}.checkpoint"), print_every=100)
-    _calibrate(student.eval(), examples, folds, work / "default.safetensors")
+def _course(data: Path, work: Path, fonts: Path, batch_size: int) -> Course:
+    panoramas = read_boxed_panoramas(data / "panoramas") + read_boxed_panoramas(data / "scenes")
+    flats = read_boxed_flats(data / "subjects2d")
+    pictures = [[picture for picture, _ in boxed] for boxed in (panoramas, flats)]
+    taught = _cached(work / "taught.safetensors", lambda: teach(_teacher(data, work), *pictures))
+    lessons = [Lesson(*one, taught[str(number)].float().numpy()) for number, one in enumerate(panoramas + flats)]
+    return Course(lessons[: len(panoramas)], lessons[len(panoramas) :], sorted(fonts.rglob("*.ttf")), batch_size)
+
+
+def _student(data: Path, work: Path, fonts: Path, *, steps: int, batch_size: int) -> mobilenet.ShippedNetwork:
+    if not (path := work / f"distilled-{steps}.safetensors").exists():
+        course = _course(data, work, fonts, batch_size)
+        torch.manual_seed(0)
+        student = mobilenet.ShippedNetwork()
+        student.load_backbone(hub_weights(mobilenet.BACKBONE))
+        _finish(distill(student, course, steps=steps, checkpoint=path.with_suffix(".checkpoint")), print_every=200)
+        save_network(student, path)
+    network = load_network(path)
+    assert isinstance(network, mobilenet.ShippedNetwork)
+    return network
+
+
+def rebuild(
+    data: Path, work: Path, steps: int = 13_000, batch_size: int = 6, fonts: Path = Path("/usr/share/fonts")
+) -> None:
+    _teacher(data, work)
+    _calibrate(_student(data, work, fonts, steps=steps, batch_size=batch_size), data, work / "default.safetensors")
 
 
 if __name__ == "__main__":
