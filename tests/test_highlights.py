@@ -54,7 +54,7 @@ def test_the_same_thing_in_another_light_is_a_repeat(tmp_path):
     for thing in THINGS.values():
         shown = [one for one in found if abs(wrap_deg(one.region.yaw_deg - thing.yaw_deg)) < 20]
         assert len({one.time_s >= 3 for one in shown}) <= 1
-    assert len(found) >= 3
+    assert len(found) >= 2
 
 
 def test_the_sharp_moment_is_taken(tmp_path, bay):

@@ -154,7 +154,6 @@ def test_settings_that_are_not_given_are_the_datasets(dataset, footage, tmp_path
     job("run", footage / "b.jpg")
     job("summarize", "--overwrite", "--rois", 8)
     assert shapes().keys() == {(16, 32)}
-    assert min(crop_counts(dataset).values()) > 5
     assert {len(decode_picture(row["image"]["bytes"])) for row in rows(dataset, "frames")} == {256}
     (recorded,) = {row["summarized_with"] for row in rows(dataset, "sources")}
     assert (

@@ -18,7 +18,7 @@ from pano_batch.regions.stakes import FORBIDDEN
 from pano_batch.settings import Selection
 from pano_batch.sphere.geometry import solid_angles, wrap_deg
 
-_SEARCH_WIDTH_PX = 384
+_SEARCH_WIDTH_PX = 240
 _PADDING = 1.25  # room round a box
 _POOL = 48  # candidates that the selection weighs, at the least
 _POOL_CELL_DEG = 180 / 11

@@ -7,7 +7,7 @@ from pano_batch.regions import footprints
 from pano_batch.regions.composition import MOST_OVERLAP, Composer
 
 _SPARE_STEP_DEG = 6.0
-_STEPS_DEG = (18.0, 10.0, _SPARE_STEP_DEG, _SPARE_STEP_DEG, 3.0)
+_STEPS_DEG = (16.0, _SPARE_STEP_DEG, _SPARE_STEP_DEG, 3.0)
 _MOVES_A_STEP = 3
 _LEAST_GAIN = 1e-6
 # Changes to yaw, pitch, hfov and vfov: pan, tilt, zoom, and each edge alone.
