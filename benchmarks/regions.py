@@ -5,6 +5,7 @@ for each panorama, with the default on the left.
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -34,20 +35,18 @@ def main(data, work):
     work.mkdir(parents=True, exist_ok=True)
     examples = read_examples(data / "gaze360", map_width_px=256)
     for method in METHODS:
-        scores = [
-            score_views(analyze(one.image_path, Selection(method=method)).regions, one.density, []) for one in examples
-        ]
+        selection = Selection(method=method, max_fov_deg=65)
+        scores = [score_views(analyze(one.image_path, selection).regions, one.density, []) for one in examples]
         print(method, {name: round(float(np.mean([one[name] for one in scores])), 3) for name in scores[0]}, flush=True)
     pictures = [decode_picture(path.read_bytes()) for path in sorted(data.glob("panoramas/*.jpg"))]
     print(f"turned by 180°: mean IoU {np.mean([turned_agreement(picture) for picture in pictures]):.3f}")
     for number in range(2):
-        crops = [
-            crop
-            for one in pictures[3 * number + 1 :: 6]
-            for method in METHODS
-            for crop in analyze(one, Selection(method=method)).crops
-        ]
-        sheet = contact_sheet(crops, [METHODS[at // 5 % 2] for at in range(len(crops))], columns=10, cell_px=190)
+        crops, captions = [], []
+        for one, method in product(pictures[3 * number + 1 :: 6], METHODS):
+            found = analyze(one, Selection(method=method)).crops
+            crops += found + [np.zeros((1, 1, 3), np.uint8)] * (5 - len(found))
+            captions += [method] * 5
+        sheet = contact_sheet(crops, captions, columns=10, cell_px=190)
         (work / f"sheet-{number}.jpg").write_bytes(encode_jpeg(sheet))
 
 

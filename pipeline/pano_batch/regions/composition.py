@@ -16,14 +16,14 @@ MOST_OVERLAP = 0.3  # of the smaller of two views
 _SMALLEST_SHARE = 0.6  # of the usual limit
 _SHAPES = (0.6, 1.9)  # width over height
 _MARGIN, _MARGIN_DEG = 1.2, 8  # round a target: a factor, and then some more
-# These three are in shares of a frame's attention, as a view's gains are.
+# Gains and costs are in shares of a frame's attention.
 _HOLD_GAIN = 0.09  # for holding a target of full importance
 _CHIEF_GAIN = 0.15  # more for the subject of most presence, and for its rivals
-_CHIEF_POWER = 6
+_CHIEF_POWER = 6  # so that a rival must come close
 _CUT_COST = 0.05  # for cutting a person
 _TILT_COSTS = (0, 0.001, 0.02)  # for a view that is losing the horizon, at these pitches
 _TILTS_DEG = (10, 22, 31)
-_EXCUSING_CERTAINTY = 0.8
+_EXCUSING_CERTAINTY = 0.8  # a view may leave the horizon for a target in the sky that is so sure
 LEAST_HOLD = 0.1  # of a subject, for a view to be named after it or to be wide for its sake
 
 
@@ -62,7 +62,6 @@ class Composer:
         presence = np.array([one.presence for one in targets], float)
         rivalry = (presence / presence.max(initial=1e-9)) ** _CHIEF_POWER
         self._hold_gains = _HOLD_GAIN * self.importance + _CHIEF_GAIN * presence * rivalry
-        # A view may leave the horizon for something sure, up in the sky.
         self._excuses = np.array(
             [one.certainty > _EXCUSING_CERTAINTY and one.box.pitch_deg > 0 for one in targets], float
         )

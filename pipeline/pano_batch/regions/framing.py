@@ -23,6 +23,7 @@ _PADDING = 1.25  # room round a box
 _POOL = 48  # candidates that the selection weighs, at the least
 _POOL_CELL_DEG = 180 / 11
 _LEAD_SCORE = 0.04  # from targets, with which a candidate is sure of its place
+_SPOILED_SHARE = 0.1  # of its attention, which is left to a candidate whatever it cuts
 _FRAMED_TARGETS = 10
 _LEAST_FRAMED_IMPORTANCE = 0.05
 # Ways to frame a target: a zoom; a tilt, in heights of the view; and a widening, with a pan in widths of the view.
@@ -74,7 +75,7 @@ def find_candidates(picture: Picture, composer: Composer) -> Candidates:
     interest = np.maximum(stakes.gains - stakes.costs, 0) + 0.05 * stakes.gains + 1e-4 * solid_angles(ROWS, COLUMNS)
     attention, trespass = footprints.sums_inside(views, np.stack([interest, stakes.blocked]).astype(np.float32))
     of_targets = composer.target_scores(views)
-    interest = np.maximum(attention + of_targets, 0.1 * attention) / interest.sum()  # a cut can't take it all
+    interest = np.maximum(attention + of_targets, _SPOILED_SHARE * attention) / interest.sum()
     order = np.argsort(-interest, kind="stable")
     order = order[((trespass == 0) & (of_targets > -FORBIDDEN / 2))[order]]
     return Candidates(views[order], interest[order])
@@ -82,10 +83,8 @@ def find_candidates(picture: Picture, composer: Composer) -> Candidates:
 
 def _pool(candidates: Candidates, size: int) -> Candidates:
     """The best view of each neighbourhood; else all the best would show one subject."""
-    cells = np.floor(np.stack([wrap_deg(candidates.views[:, 0]), candidates.views[:, 1]], axis=1) / _POOL_CELL_DEG) @ (
-        1,
-        1000,
-    )
+    middles_deg = np.stack([wrap_deg(candidates.views[:, 0]), candidates.views[:, 1]], axis=1)
+    cells = np.floor(middles_deg / _POOL_CELL_DEG) @ (1, 1000)
     best = np.sort(np.unique(cells, return_index=True)[1])[:size]
     return Candidates(candidates.views[best], candidates.interest[best])
 

@@ -74,12 +74,10 @@ def find_stakes(frame: Observation) -> Stakes:
     lettering = _grown(resize(frame.contents.lettering, width=COLUMNS) > _SURE_LETTERING)
     clutter = np.maximum(frame.motion.fixed, lettering)
 
-    density = resize(frame.density, width=COLUMNS) ** _SHARPENING * (
-        1 + _MOTION_BOOST * blur_round(frame.motion.moving, 1, 1)
-    )
-    oddity = resize(np.square(frame.oddities).sum(axis=2), width=COLUMNS) * np.interp(
-        np.abs(_PITCHES_DEG), _ODDITY_FADE_DEG, (1, 0)
-    )
+    boost = 1 + _MOTION_BOOST * blur_round(frame.motion.moving, 1, 1)
+    density = resize(frame.density, width=COLUMNS) ** _SHARPENING * boost
+    fade = np.interp(np.abs(_PITCHES_DEG), _ODDITY_FADE_DEG, (1, 0))
+    oddity = resize(np.square(frame.oddities).sum(axis=2), width=COLUMNS) * fade
     attention, oddity = (pixel_masses(one * (1 - clutter) * ~blocked) for one in (density, oddity))
     mass = (attention + _ODDITY_SHARE * (oddity - attention)) * np.interp(_PITCHES_DEG, _NADIR_FADE_DEG, (0, 1))
     usual = mass.sum(axis=1, keepdims=True) / np.maximum((~blocked).sum(axis=1, keepdims=True), 1)

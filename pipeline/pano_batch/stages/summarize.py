@@ -81,9 +81,8 @@ def _motions(footage: Footage, chunk: int, previews: Sequence[Picture], watch: S
             rows = enumerate(footage.parts.read("frames", chunk=other, columns=["preview"]), start=other * CHUNK_FRAMES)
             pictures |= {index: unpack(row["preview"]) for index, row in rows if index in near}
     with watch("regions"):
-        return find_motions(
-            [pictures[index] for index in near], range(first - near.start, first - near.start + len(previews))
-        )
+        own = range(first - near.start, first - near.start + len(previews))
+        return find_motions([pictures[index] for index in near], own)
 
 
 def find_chunk_regions(work: RegionWork, watch: Stopwatch) -> list[FrameLook]:
