@@ -103,6 +103,9 @@ def test_padded_batches_and_half_precision_give_the_same_maps(default, bay):
     halved = NetworkModel(default.network, torch.device("cpu"), batch_size=2, half_precision=True)
     (density,) = halved.predict([bay])
     assert metrics.correlation(density, default.predict([bay])[0], AREAS) > 0.99
+    (ours,), (exact,) = (model.predict_with_contents([bay])[1] for model in (halved, default))
+    assert ours.subjects[0].box.yaw_deg == pytest.approx(exact.subjects[0].box.yaw_deg, abs=1)
+    assert np.abs(ours.features.astype(int) - exact.features).max() <= 2
 
 
 @pytest.mark.parametrize(("name", "step", "lead"), [("default", 1, 0.13), ("large", 4, 0.13)])
