@@ -1,4 +1,5 @@
 import datetime
+import gzip
 import tempfile
 from pathlib import Path
 
@@ -87,6 +88,12 @@ def test_only_marked_formats_can_prove_a_video_flat():
         ("Video unavailable. This video has been removed by the uploader", "permanent", "failed"),
         ("The account associated with this video has been terminated", "permanent", "failed"),
         ("This video is DRM protected", "permanent", "failed"),
+        ("Video unavailable", "permanent", "failed"),
+        ("Video unavailable. This content isn’t available.", "throttled", "pending"),
+        ("[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed (caused by X)", "environment", "pending"),
+        ("could not find firefox cookies database in '/home/a'", "environment", "pending"),
+        ("Unable to extract a thing; please report this issue on https://example.org", "environment", "pending"),
+        ("Something that no one has seen yet", "unknown", "pending"),
         ("Unsupported URL: https://example.org/captcha-timeout", "permanent", "failed"),
     ],
 )
@@ -129,9 +136,20 @@ def test_an_hour_of_throttling_loses_nothing_in_a_long_queue():
     assert ends == [None] * 1000
 
 
-@pytest.mark.parametrize(("trouble", "tries"), [("blocked", 1), ("environment", 5)])
+@pytest.mark.parametrize(("trouble", "tries"), [("blocked", 1), ("environment", 5), ("unknown", 5)])
 def test_a_trouble_of_ours_stops_the_site_early(trouble, tries):
     assert simulate(50, lambda _: trouble)[1] == [trouble] * tries + ["not tried"] * (50 - tries)
+
+
+def test_slow_sites_leave_room_for_the_first_download_of_another():
+    pacer = Pacer(Pace())
+    for url in ("slow/1", "slow/2", "quick/1"):
+        pacer.add(web_source(f"http://{url}", Hints()))
+    assert [source and source.site for source in (pacer.take(s, idle_sites_only=True) for s in range(3))] == [
+        "slow",
+        "quick",
+        None,
+    ]
 
 
 def test_direct_video_and_photo(site, tmp_path, bay, bay_clip):
@@ -241,13 +259,73 @@ def test_wrong_yt_dlp_options_are_refused():
         read_access(arguments="--no-such-thing")
 
 
-def test_each_video_on_a_page_is_a_source(site, tmp_path, bay_clip):
-    (site.folder / "page.html").write_text(
-        "<html>" + "".join(f'<video src="{site.add(f"{n}.mp4", bay_clip)}"></video>' for n in "ab")
-    )
-    ingest(tmp_path, f"{site.url}/page.html")
-    assert {name: row["frame_count"] for name, row in by_name(tmp_path).items()} == {"page.html#1": 6, "page.html#2": 6}
-    assert [path for path, _ in site.requests if path.endswith(".mp4")] == ["/a.mp4", "/b.mp4"]
+def test_the_videos_on_a_page_are_known_by_what_they_are(site, tmp_path, bay_clip):
+    for name in "abc":
+        site.add(f"{name}.mp4", bay_clip)
+    for visit, (names, fetched) in enumerate([("ab", "ab"), ("cab", "c"), ("b", "")]):
+        videos = "".join(f'<video src="{name}.mp4?token={visit}"></video>' for name in names)
+        (site.folder / "page.html").write_text(f"<html>{videos}")
+        site.requests.clear()
+        ingest(tmp_path / "set", f"{site.url}/page.html")
+        assert "".join(path[1] for path, _ in site.requests if ".mp4" in path) == fetched
+    assert [(name[:11], row["frame_count"]) for name, row in by_name(tmp_path / "set").items()] == [
+        (f"page.html#{name}", 6) for name in "abc"
+    ]
+
+
+def endless(code, headers, block, pause_s=0):
+    def answer(request):
+        request.send_response(code)
+        for name, value in headers.items():
+            request.send_header(name, value)
+        request.end_headers()
+        while not request.server.site.closed.wait(pause_s):
+            request.wfile.write(block)
+
+    return answer
+
+
+PAGE = {"Content-Type": "text/html"}
+TEXT = b"<html>" + b"<p>" * 99_999
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "reason"),
+    [
+        (endless(200, PAGE, TEXT), [], "page of over 32 MiB"),
+        (endless(200, PAGE, TEXT), ["--max-download-gb", 0.002], "--max-download-gb"),
+        (endless(200, PAGE | {"Content-Encoding": "gzip"}, gzip.compress(TEXT)), [], "page of over"),
+        (endless(403, PAGE, TEXT), [], "page of over"),
+        (endless(302, {"Location": "/gone"}, TEXT), [], "404"),
+    ],
+)
+def test_an_endless_page_is_given_up(site, tmp_path, answer, options, reason):
+    site.tricks["/a"] = answer
+    row = ingest(tmp_path, f"{site.url}/a", *options)
+    assert (row.status, reason in row.reason) == ("failed", True), row.reason
+
+
+def drip_headers(request):
+    request.wfile.write(b"HTTP/1.0 200 OK\r\nX: ")
+    while not request.server.site.closed.wait(0.05):
+        request.wfile.write(b"x")
+
+
+@pytest.mark.parametrize(
+    "answer", [endless(200, {"Content-Type": "video/mp4"}, b"\0", 0.05), endless(200, PAGE, b" ", 0.05), drip_headers]
+)
+def test_a_reply_that_drips_is_given_up(site, tmp_path, answer):
+    site.tricks["/a"] = answer
+    row = ingest(tmp_path, f"{site.url}/a", "--yt-dlp", "--socket-timeout 1")
+    assert (row.status, "under 2 kB a second" in row.reason) == ("pending", True), row.reason
+    assert len(site.requests) <= 2
+
+
+def test_a_site_that_is_stopped_goes_on_with_the_rest_next_time(site, tmp_path, bay_clip):
+    urls = [*(site.refuse(f"{number}.mp4", 418) for number in range(9)), site.add("good.mp4", bay_clip)]
+    for wanted in ("pending", "ingested"):
+        job("ingest", *urls, "--downloads-at-once", 1, "-d", tmp_path / "set", status=1)
+        assert statuses(tmp_path / "set") == ["pending"] * 9 + [wanted]
 
 
 @pytest.fixture

@@ -1,13 +1,12 @@
+import datetime
 import json
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pano_batch.errors import UsageError
-from pano_batch.redaction import redact
 from pano_batch.settings import Hints
 from pano_batch.sources.gathering import gather
 
@@ -32,6 +31,12 @@ def listed(folder, name, contents, **options):
         ("a.CSV", f"Videos, 2026;;\n\n Video URL ;Notes;\n{WATCH};1,5;\n# later\ncafé/ä.mp4;;\n"),
         ("a.csv", f'sep=;\n"path";"x"\n"{ID}";"two\nlines"\n"café/ä.mp4";""\n'),
         ("a.tsv", f"n\tPath\n1\t{WATCH}\n2\tcafé/ä.mp4\n"),
+        ("a.json", f'[\n"{ID}",\nnull,\n"café/ä.mp4"\n]'),
+        ("a.json", f'{{"name": "trip",\n"videos": [{{"url": "{WATCH}"}}, {{}}, {{"path": "café/ä.mp4"}}]}}'),
+        ("a.json", f'{{"url": {{"0": "{WATCH}", "1": "café/ä.mp4"}},\n"n": {{"0": 1, "1": 2}}}}'),
+        ("a.json", f'{{"id": "PL1", "tags": [], "entries": [{{"url": "{WATCH}"}}, {{"url": "café/ä.mp4"}}]}}'),
+        ("a.json", f'{{"url": "{WATCH}"}}\n{{"url": "café/ä.mp4"}}\n'),
+        ("a.m3u", f"#EXTM3U\n#EXTINF:12,A title\n{WATCH}\n#EXTINF:-1,ä.mp4\ncafé\\ä.mp4\n"),
         ("a.jsonl", f'{{"ID": "{ID}"}}\n\n{{"path": "café/ä.mp4", "start": null}}\n'),
     ],
 )
@@ -45,8 +50,8 @@ def test_lists_as_people_save_them(tmp_path, name, text, newline, encoding):
 def test_every_spelling_of_a_video_is_one_source(tmp_path):
     spellings = [
         ID,
-        f"youtu.be/{ID}?si=x&t=5",
-        f"http://m.youtube.com/watch?list=PL1&v={ID}#t=3",
+        f"youtu.be/{ID}?si=x&t=0s",
+        f"http://m.youtube.com/watch?list=PL1&v={ID}#top",
         f"HTTPS://YouTube.com/embed/{ID}",
     ]
     spellings += [f"www.youtube.com/{kind}/{ID}" for kind in ("shorts", "live", "v")] + [
@@ -75,7 +80,9 @@ def test_clips_and_layouts(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("written", ["1200.25", "1,200.25", "1.200,25", "1 200,25", "20:00.25", "1200.25 s"])
+@pytest.mark.parametrize(
+    "written", ["1200.25", "1,200.25", "1.200,25", "1 200,25", "20:00.25", "1200.25 s", "1200.250", "20m0.25s"]
+)
 def test_spellings_of_a_time(tmp_path, written):
     assert listed(tmp_path, "a.csv", f"id;end\n{ID};{written}\n")[0].hints.end_s == 1200.25
 
@@ -113,6 +120,19 @@ def test_the_user_may_name_the_column(tmp_path):
         ("a.jsonl", json.dumps({"url": WATCH}) + "\n{oops\n", "line 2"),
         ("a.jsonl", json.dumps({"where": WATCH}), "--column"),
         ("a.parquet", "text", "Parquet"),
+        ("a.xlsx", "text", "Excel"),
+        ("a.ods", "text", "save it as .xlsx"),
+        ("a.json", f'[\n"{WATCH}",\n]', "line [23]: not JSON"),
+        ("a.json", json.dumps({ID: {"duration": 3}}), "--column"),
+        ("a.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\na.ts\n", "HLS stream"),
+        ("a.csv", f"url,start_frame,end_frame\n{WATCH},30,90\n", "start_frame is '30'; it looks like a clip's time"),
+        ("a.csv", f"url,start (hh:mm)\n{WATCH},1:30\n", "looks like a clip's time"),
+        ("a.csv", f"url,start (mm:ss)\n{WATCH},01:30:00\n", "spreadsheet"),
+        ("a.csv", f"url,timestamp\n{WATCH},0:30\n", "pairs"),
+        ("a.csv", f"url,start_s,start_ms\n{WATCH},1,2000\n", "different times"),
+        ("a.csv", f"url,start,duration\n{WATCH},1,0\n", "the clip ends"),
+        ("a.csv", f"url,start_ms\n{WATCH},1.500\n", "thousands"),
+        ("a.txt", f"{WATCH}&t=soon\n", "its time is 'soon'"),
     ],
 )
 def test_a_list_that_cannot_be_understood_is_refused(tmp_path, name, text, message):
@@ -120,28 +140,131 @@ def test_a_list_that_cannot_be_understood_is_refused(tmp_path, name, text, messa
         listed(tmp_path, name, text)
 
 
-def test_folders_are_walked_without_sidecars_or_datasets(tmp_path):
-    names = "a/X.MP4 b/X.MP4 b/GS01.360 a/X.LRV a/X.THM a/._X.MP4 Thumbs.db .trash/y.mp4"
-    names += " out/dataset.json out/sources/p out/report/a.jpg"
-    for name in names.split():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / "b/loop").symlink_to(tmp_path)
-    sources = gather([str(tmp_path), str(tmp_path / "b/../a/X.MP4")])
-    assert [source.shown for source in sources] == [
-        str(tmp_path / name) for name in ("a/X.MP4", "b/GS01.360", "b/X.MP4")
-    ]
+def spans(sources):
+    return [(source.hints.start_s, source.hints.end_s) for source in sources]
 
 
-def test_only_signatures_are_folded():
-    assert len(gather([f"https://example.org/a.mp4?X-Amz-Signature={one}&Expires={one}" for one in "12"])) == 1
-    assert len(gather([f"https://example.org/get.mp4?token={one}" for one in "12"])) == 2
-    assert len(gather([f"https://example.org/a.mp4?take={one}" for one in "12"])) == 2
-
-
-@given(
-    st.text("abcXYZ0189%-_", min_size=8),
-    st.sampled_from(["sig", "X-Amz-Credential", "access_token", "Policy", "apikey"]),
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("start_ms,end_ms", "66000,90500"),
+        ("startTimeMs,endTimeMs", "66000,90500"),
+        ("start_ms,end", "66 000,90500 ms"),
+        ("from,to", "66,1:30.5"),
+        ("In,Out", "66,90.5"),
+        ("begin,end", "1m6s,90.5"),
+        ("time_start,time_end", "66,90.5"),
+        ("t_start,t_stop", "66,90.5"),
+        ("Start time in seconds,End time in seconds", "66,90.5"),
+        ("start (mm:ss),end (mm:ss)", "1:06,1:30.5"),
+        ("start (hh:mm:ss),end (hh:mm:ss)", "00:01:06,00:01:30.5"),
+        ("start_min,duration_s", "1.1,24.5"),
+        ("start,duration", "66,24.5"),
+        ("offset_ms,length_ms", "66000,24500"),
+        ("start,end,duration", "66,90.5,600"),
+        ("start_frame,start,end,from", "1980,66,90.5,3"),
+        ("timestamp", "1:06-1:30.5"),
+        ("segment", '"[66, 90.5]"'),
+        ("Time range", "1:06 to 1:30.5"),
+        ("timecode", '"00:01:06,000 --> 00:01:30,500"'),
+    ],
 )
-def test_secrets_are_hidden(secret, name):
-    assert secret not in redact(f"can't get https://me:{secret}@example.org/a.mp4?n=1&{name}={secret}: 403")
+def test_clip_times_under_any_heading(tmp_path, header, cells):
+    assert spans(listed(tmp_path, "a.csv", f"url,{header}\n{WATCH},{cells}\n")) == [(66, 90.5)]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("duration", "600"),
+        ("from,to", "Paris,Rome"),
+        ("from,to", "2020-01-05,2020-02-01"),
+        ("timestamp", "1700000000"),
+        ("timestamp", "2021-03-04 10:20:30"),
+        ("start_date,end_lat,weekend", "2021-03-04,48.1,1"),
+        ("clip,time", "3,12"),
+        ("start_location", "harbour"),
+    ],
+)
+def test_other_columns_are_not_taken_for_clip_times(tmp_path, header, cells):
+    assert spans(listed(tmp_path, "a.csv", f"url,{header}\n{WATCH},{cells}\n")) == [(None, None)]
+
+
+def test_pairs_of_times_in_one_column_are_clips(tmp_path):
+    pairs = [["0:00:06.000", "0:00:09.000"], ["0:00:16.000", "0:00:18.000"]]
+    pq.write_table(pa.table({"url": [WATCH], "timestamp": [pairs]}), tmp_path / "a.parquet")
+    for sources in (
+        listed(tmp_path, "a.csv", f'url,timestamp\n{WATCH},"{pairs}"\n'),
+        listed(tmp_path, "a.jsonl", json.dumps({"url": WATCH, "segments": [[6, 9], [16, 18]]})),
+        listed(tmp_path, "a.csv", f"url,clips\n{WATCH},0:06–0:09; 0:16–0:18\n"),
+        gather([str(tmp_path / "a.parquet")]),
+    ):
+        assert spans(sources) == [(6, 9), (16, 18)]
+
+
+@pytest.mark.parametrize(
+    ("link", "span"),
+    [
+        (f"{WATCH}&t=90", (90, None)),
+        (f"youtu.be/{ID}?t=1m30s", (90, None)),
+        (f"youtu.be/{ID}&t=90s", (90, None)),
+        (f"{WATCH}#t=10,20", (10, 20)),
+        (f"www.youtube.com/embed/{ID}?start=10&end=20", (10, 20)),
+        ("https://example.org/a.mp4#t=npt:0:10,20", (10, 20)),
+        ("https://example.org/a.mp4#t=,20", (None, 20)),
+        ("https://example.org/a.mp4?t=1700", (None, None)),
+        ("a.mp4#t=10,20", (10, 20)),
+    ],
+)
+def test_clip_times_in_a_link(tmp_path, link, span):
+    (source,) = listed(tmp_path, "a.txt", link)
+    assert (spans([source]), "#" in source.shown) == ([span], False)
+    assert spans(listed(tmp_path, "a.csv", f'url,start,end\n"{link}",1,2\n')) == [(1, 2)]
+
+
+def test_clip_times_in_a_playlist(tmp_path):
+    text = "#EXTVLCOPT:start-time=5\n#EXTVLCOPT:stop-time=8.5\na.mp4\nb.mp4\n"
+    assert spans(listed(tmp_path, "a.m3u", text)) == [(5, 8.5), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "# 2 trips\n#1 trip.mp4\n#old.mp4\n#shorts.mp4\nday #2\n"),
+        ("a.csv", "path,n\n#1 trip.mp4,1\n#old.mp4,2\n#shorts.mp4,3\nday #2,4\n"),
+        (
+            "a.csv",
+            'title,path\n"#shorts",#1 trip.mp4\n# off,old.mp4\n#a, remark\n#vr #360,#shorts.mp4\n# 1 fan,day #2\n',
+        ),
+        ("a.m3u", "#EXTM3U\n#1 trip.mp4\n#shorts.mp4\nday #2\n"),
+    ],
+)
+def test_a_hash_in_a_name_or_a_title_makes_no_comment(tmp_path, name, text):
+    (tmp_path / "day #2").mkdir()
+    names = ["#1 trip.mp4", "#shorts.mp4", "day #2/a.mp4"]
+    for file in names:
+        (tmp_path / file).touch()
+    assert [source.shown for source in listed(tmp_path, name, text)] == [str(tmp_path / file) for file in names]
+
+
+def test_an_empty_row_of_parquet_is_passed_over(tmp_path):
+    pq.write_table(pa.table({"url": [WATCH, None, " ", OTHER], "start": [1.0, None, None, 2]}), tmp_path / "a.parquet")
+    assert [source.shown for source in gather([str(tmp_path / "a.parquet")])] == [WATCH, OTHER]
+
+
+def test_a_workbook_is_read_as_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["What to do with these"])
+    first, second = book.create_sheet("2026"), book.create_sheet("More")
+    for row in (
+        ["Videos"],
+        [],
+        [None, "URL", "Start", "End"],
+        [None, WATCH, datetime.time(1, 30), datetime.time(0, 2)],
+    ):
+        first.append(row)
+    first["C4"].number_format = "h:mm"  # what typing 1:30 gives
+    second.append([OTHER])
+    book.save(tmp_path / "a.xlsx")
+    sources = gather([str(tmp_path / "a.xlsx")])
+    assert ([source.shown for source in sources], spans(sources)) == ([WATCH, OTHER], [(90, 120), (None, None)])

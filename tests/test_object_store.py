@@ -136,3 +136,26 @@ def test_googles_store_is_not_awaited_for_a_quarter_of_an_hour():
     assert "can't use gs://bucket/set" in cli(
         "status", "-d", "gs://anonymous@bucket/set?scheme=http&endpoint_override=127.0.0.1:9", status=1
     )
+
+
+def test_a_folder_is_walked_as_on_a_disk(store, footage):
+    picture = (footage / "a.jpg").read_bytes()
+    for name in ("a.jpg", "day/b.jpg", ".hidden/c.jpg", "day/@eaDir/b.jpg/d.jpg", "__MACOSX/e.jpg"):
+        store.direct.write(name, picture)
+    job("run", store.uri(""), *QUICK, "-d", store.uri(""))
+    job("export", "-d", store.uri(""), "-o", store.uri("day/best"))
+    assert "Nothing was left to do. Sources: 2 summarized" in job("run", store.uri(""), "-d", store.uri(""))
+
+
+def test_a_key_with_two_slashes_costs_only_itself(site, tmp_path, bay_clip):
+    """SeaweedFS can't hold such a key, so the listing is made up."""
+    keys = "".join(
+        f"<Contents><Key>f/{name}</Key><Size>9</Size><LastModified>2026-01-01T00:00:00Z</LastModified></Contents>"
+        for name in ("a//b.mp4", "/c.mp4")
+    )
+    (site.folder / "pano").write_text(f"<ListBucketResult><IsTruncated>false</IsTruncated>{keys}</ListBucketResult>")
+    named = [uri(key, site.server.server_port) for key in ("f", "g//d.mp4")]
+    job("ingest", *named, bay_clip, "-d", tmp_path / "set", status=1)
+    *odd, other = Dataset(tmp_path / "set").sources
+    assert [(row.status, "`//`" in row.reason) for row in odd] == [("failed", True)] * 3
+    assert other.status == "ingested"

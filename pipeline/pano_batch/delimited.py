@@ -52,9 +52,17 @@ def _separator(line: str) -> str:
 
 
 def delimited_rows(
-    text: str, *, name: str, is_header: Callable[[list[str]], bool], is_data: Callable[[str], bool] = lambda _: False
+    text: str,
+    *,
+    name: str,
+    is_header: Callable[[list[str]], bool],
+    is_data: Callable[[str], bool] = lambda _: False,
+    is_comment: Callable[[list[str]], bool] = lambda _: True,
 ) -> Iterator[Row] | None:
-    """The rows below the first line that `is_header` accepts. None if there is none, or if data comes first."""
+    """The rows below the first line that `is_header` accepts. None if there is none, or if data comes first.
+
+    `is_comment` is asked about the cells of each row that begins with `#`.
+    """
     lines = io.StringIO(text, newline=None)
     for number, line in enumerate(islice(lines, _HEADER_SEARCH_LINES), start=1):
         line = line[:10_000].strip("\n")
@@ -63,11 +71,19 @@ def delimited_rows(
         separator = _separator(line) or "\x1f"
         columns = [plain_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
         if is_header(columns) and not line.startswith("# "):
-            return _rows(lines, columns, separator, name=name, header_line=number)
+            return _rows(lines, columns, separator, is_comment, name=name, header_line=number)
     return None
 
 
-def _rows(lines: io.StringIO, columns: list[str], separator: str, *, name: str, header_line: int) -> Iterator[Row]:
+def _rows(
+    lines: io.StringIO,
+    columns: list[str],
+    separator: str,
+    is_comment: Callable[[list[str]], bool],
+    *,
+    name: str,
+    header_line: int,
+) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         place = f"{name}, line {header_line + reader.line_num + 1}"
@@ -78,7 +94,7 @@ def _rows(lines: io.StringIO, columns: list[str], separator: str, *, name: str, 
         except csv.Error as error:
             raise UsageError(f"{place}: {error}; is a quotation mark unmatched?") from None
         repeats_header = cells and plain_name(cells[0]) == columns[0] and list(map(plain_name, cells)) == columns
-        if not any(cells) or re.match(r"#(?!NAME\?|\d)", cells[0]) or repeats_header:
+        if not any(cells) or repeats_header or (re.match(r"#(?!NAME\?|\d)", cells[0]) and is_comment(cells)):
             continue
         if any(cells[len(columns) :]):
             raise UsageError(

@@ -60,6 +60,8 @@ def status(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = False
         return
     lines = [f"{facts['dataset']}: {facts['sources']:,} sources, {facts['frames']:,} frames"]
     lines += [f"{count:>9,}  {name}" for name, count in facts["by_status"].items()]
+    if in_part := facts["in_part"]:
+        lines.append(f"{in_part:>9,}  could be used only in part: the report and `sources.left_out` say why")
     if again := facts["ingested_again"]:
         lines.append(f"{again:>9,}  have new frames, which take over after `pano-batch summarize{option}`")
     lines += _kinds_of_result(facts, option)

@@ -18,9 +18,9 @@ from typing import Any, TypeVar
 
 from pano_batch.errors import SourceError, UsageError
 from pano_batch.store.folder import REQUESTS_AT_ONCE, Folder
+from pano_batch.store.layout import LEDGER
 from pano_batch.store.rows import SourceRow
 
-_LEDGER = ".pano-batch"
 _BATCH_BYTES, _BLOCK_BYTES = 4 << 20, 1 << 20
 
 Done = TypeVar("Done")
@@ -52,7 +52,7 @@ class OwnedFolder:
     def __init__(self, folder: Folder, kind: str, unlisted: Callable[[Folder], Iterable[str]] = lambda _: ()):
         self.folder, self._kind = folder, kind
         self.left_alone: list[str] = []  # the user's files that stand where ours would
-        self._ledger_files = [name for name in folder.files(_LEDGER) if name.startswith(f"{_LEDGER}/{kind}-")]
+        self._ledger_files = [name for name in folder.files(LEDGER) if name.startswith(f"{LEDGER}/{kind}-")]
         self._earlier: dict[str, list[int]] = {}  # after a kill, a file may be either of two that we meant to write
         for name in self._ledger_files:
             with suppress(FileNotFoundError, ValueError):
@@ -105,7 +105,7 @@ class OwnedFolder:
                 self.flush()
 
     def _enter(self, checksums: dict[str, list[int]]) -> None:
-        self._ledger_files.append(f"{_LEDGER}/{self._kind}-{uuid.uuid4().hex}.json")
+        self._ledger_files.append(f"{LEDGER}/{self._kind}-{uuid.uuid4().hex}.json")
         self.folder.write(self._ledger_files[-1], json.dumps(checksums).encode())
 
     def flush(self) -> None:

@@ -121,7 +121,7 @@ def write_report(dataset: Dataset, folder: Folder, on_page: Callable[[int, int],
             "title": row.title or row.source,
             "source": row.source,
             "status": row.status,
-            "reason": row.reason or problems.get(row.source_id),
+            "reason": row.reason or problems.get(row.source_id) or row.left_out,
             "facts": " · ".join(
                 filter(None, [row.channel, clock(row.duration_s) if row.duration_s else "", row.projection])
             ),

@@ -1,16 +1,18 @@
 """Which sources a command works on, what each needs next, and how each has ended."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pano_batch.errors import SourceError, SuspectError
 from pano_batch.runtime.progress import Reporter, Tally
+from pano_batch.sources.aliases import Aliases
 from pano_batch.sources.identity import Source
+from pano_batch.sources.pacing import NOT_TRIED
 from pano_batch.stages import planning
 from pano_batch.stages.planning import Wish
 from pano_batch.store import lifecycle
 from pano_batch.store.layout import log_name
-from pano_batch.store.rows import SourceRow
+from pano_batch.store.rows import UNCLAIMED, SourceRow
 from pano_batch.store.writing import Writer
 
 
@@ -22,18 +24,27 @@ class Agenda:
         self._to_summarize: tuple[deque[str], deque[str]] = deque(), deque()
         self.asked: set[str] = set()
         self._takes_unsummarized = False
+        self._aliases = Aliases(writer.catalog)
+
+    def as_known(self, sources: Sequence[Source]) -> list[Source]:
+        """Those that haven't been asked for yet, each once, under the ids that the dataset has for them."""
+        known = {source.source_id: source for source in self._aliases.as_known(sources)}
+        return [source for source in known.values() if source.source_id not in self.asked]
 
     def ask_for(self, sources: Iterable[Source]) -> None:
-        """Takes on sources that were named. The caller commits before any is started."""
+        """Takes on sources that were named, `as_known`. The caller commits before any is started."""
         catalog, contradicted = self.writer.catalog, []
         last: list[Source] = []
         for source in sources:
             self.asked.add(source.source_id)
             row = catalog.get(source.source_id)
+            if row and row.alias == UNCLAIMED:
+                self.writer.put(row := lifecycle.claimed(row, source.alias))
             if row is None or planning.needs_ingest(row, source, self.wish):
                 source = planning.with_earlier_layout(source, row)
                 self.writer.put(lifecycle.queued(row, planning.blank_row(source)))
-                (last if row and row.reason else self.to_ingest).append(source)
+                has_failed_before = row and row.reason and NOT_TRIED not in row.reason
+                (last if has_failed_before else self.to_ingest).append(source)
                 self.tally.sources_total += 1
                 continue
             if planning.contradicts(row, source):

@@ -57,7 +57,7 @@ def _draw_up(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | N
     writer.make_whole(reporter.say)
     writer.manifest = replace(writer.manifest, sampling=sampling)
     if ingest:
-        agenda.ask_for(ingest.sources)
+        agenda.ask_for(agenda.as_known(ingest.sources))
         if summary and not ingest.limit:
             agenda.ask_for_unsummarized()
     elif summary:

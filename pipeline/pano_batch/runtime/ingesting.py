@@ -1,7 +1,7 @@
 """The driver's side of ingest: which source starts when, and its row when it ends."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -14,14 +14,16 @@ from pano_batch.runtime.plan import IngestPlan
 from pano_batch.scratch import owner_of
 from pano_batch.settings import Sampling
 from pano_batch.sources.failures import DownloadError
-from pano_batch.sources.identity import Source
-from pano_batch.sources.pacing import Pacer
+from pano_batch.sources.identity import Source, with_span
+from pano_batch.sources.pacing import NOT_TRIED, Pacer
 from pano_batch.stages.download import DOWNLOAD, Downloaded, DownloadWork, Listed, Rejected
 from pano_batch.stages.sample import SAMPLE, LostDownloadError, MissingFileError, Sampled, SampleWork
 from pano_batch.store import lifecycle
 from pano_batch.store.layout import MOST_WRITERS
 from pano_batch.store.parts import StoredParts
 from pano_batch.store.rows import Facts
+
+_SPARE_ROOM = 2  # times the usual number of downloads
 
 
 @dataclass(eq=False)
@@ -47,6 +49,7 @@ class Ingesting:
         self._ended = 0
         self._counted = len(plan.sources)  # towards --limit
         self._cpus = 1
+        self._pages = {row.source.rpartition("#")[0] for row in self._writer.catalog if "#" in row.source}
 
     @property
     def left(self) -> int:
@@ -60,13 +63,17 @@ class Ingesting:
             (self._pacer.add if source.site else self._files.append)(source)
         for reason, sources in self._pacer.given_up():
             self._agenda.reporter.say(f"{len(sources)} more from {sources[0].site} stay pending: {reason}")
+            untried = Rejected(DownloadError(f"{NOT_TRIED}: {reason}", "later"), "download", {})
             for source in sources:
-                self._reject(_Open(source), Rejected(DownloadError(reason, "later"), "download", {}), quietly=True)
+                self._reject(_Open(source), untried, quietly=True)
         from_sites = sum(one.source.site is not None for one in self._open)
         while self._files and len(self._open) - from_sites < files:
             source = self._files.popleft()
             self._sample(_Open(source, {"title": PurePosixPath(source.shown).stem}), None)
-        while from_sites < downloads and (due := self._pacer.take(self._backend.now_s())):
+        # Slow sites mustn't hold up the others, so past the usual number a site may still start its first.
+        while from_sites < _SPARE_ROOM * downloads and (
+            due := self._pacer.take(self._backend.now_s(), idle_sites_only=from_sites >= downloads)
+        ):
             from_sites += 1
             self._download(_Open(due))
         self._downloads.feed()
@@ -78,7 +85,14 @@ class Ingesting:
 
         self._open.add(opened)
         plan, source, owner = self._plan, opened.source, owner_of(self._writer.folder.location)
-        work = DownloadWork(source=source, sampling=self._sampling, limits=plan.limits, access=plan.access, owner=owner)
+        work = DownloadWork(
+            source=source,
+            sampling=self._sampling,
+            limits=plan.limits,
+            access=plan.access,
+            owner=owner,
+            was_a_list=source.shown in self._pages,
+        )
         on_end = partial(self._downloaded, opened)
         self._downloads.add(Ticket(work=work, source_id=source.source_id, on_start=started, on_end=on_end))
 
@@ -105,8 +119,9 @@ class Ingesting:
         self._open.add(opened)
         source_id = opened.source.source_id
         drafted = ("frames",) if self._writer.catalog[source_id].draft else ()
+        clip = opened.facts.get("clip_start_s"), opened.facts.get("clip_end_s")  # if the site says that it is one
         work = SampleWork(
-            source=opened.source,
+            source=replace(opened.source, hints=with_span(opened.source.hints, clip)),
             download=download,
             parts=StoredParts(self._writer.folder, source_id, drafted),
             sampling=self._sampling,
@@ -133,6 +148,8 @@ class Ingesting:
             )
             self._writer.put(row)
             self._tally.ended += 1
+            if left_out := row.attempt.left_out:
+                self._agenda.reporter.say(f"in part: {row.source}: {left_out}")
             self._end(opened)
 
     def _reject(self, opened: _Open, rejected: Rejected, *, quietly: bool = False) -> None:
@@ -164,9 +181,7 @@ class Ingesting:
             self._writer.put(kept)
         else:
             self._writer.catalog.remove(playlist.source.source_id)
-        fresh = list(
-            {child.source_id: child for child in children if child.source_id not in self._agenda.asked}.values()
-        )
+        fresh = self._agenda.as_known(children)
         fresh = fresh[: None if self._plan.limit is None else max(self._plan.limit - self._counted, 0)]
         self._counted += len(fresh)
         self._agenda.ask_for(fresh)

@@ -5,11 +5,11 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from pano_batch.credentials import escape_credentials
 from pano_batch.delimited import to_text
 from pano_batch.errors import UsageError
-from pano_batch.redaction import redact
+from pano_batch.redaction import redact, secrets_in
 
 _SECRET_OPTIONS = ("username", "password", "videopassword", "twofactor", "ap_password", "client_certificate_password")
 
@@ -22,7 +22,7 @@ class Access:
     def secrets_of(self, url: str) -> list[str]:
         """What no message about this URL may show."""
         found = [self.options.get(name) for name in _SECRET_OPTIONS]
-        found += [urlsplit(one).password for one in (url, self.options.get("proxy") or "")]
+        found += [*secrets_in(url), *secrets_in(self.options.get("proxy") or "")]
         found += self.options.get("http_headers", {}).values()
         found += [line.rpartition("\t")[2] for line in (self.cookies or "").splitlines() if line.count("\t") >= 6]
         return [secret for secret in found if secret]
@@ -31,8 +31,8 @@ class Access:
 def read_access(*, cookies: Path | None = None, proxy: str | None = None, arguments: str | None = None) -> Access:
     """`arguments` are as on yt-dlp's command line."""
     options = _parse(arguments) if arguments else {}
-    if proxy is not None:
-        options["proxy"] = proxy if "://" in proxy or not proxy else f"http://{proxy}"
+    if (proxy := options.get("proxy") if proxy is None else proxy) is not None:
+        options["proxy"] = escape_credentials(proxy if "://" in proxy or not proxy else f"http://{proxy}")
     named = options.pop("cookiefile", None)
     if not (path := cookies or named):
         return Access(options)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.tags import note_tags
-from pano_batch.sources.failures import DownloadError
+from pano_batch.sources.failures import UPGRADE, DownloadError
 
 _WIDTH_SLACK = 1.1  # 4096 serves for 3840
 _CODECS = ("avc", "h264", "vp0", "vp9", "av0")  # cheapest to decode first
@@ -15,13 +15,29 @@ def _note(offer: dict[str, Any]) -> str:
     return offer.get("format_note") or ""
 
 
+def without_fallbacks(offers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For YouTube, which still gives its 360p format with sound when it withholds all the others.
+
+    That one says nothing of the video's size or layout.
+    """
+
+    def is_fallback(offer: dict[str, Any]) -> bool:
+        is_muxed = "none" not in (offer.get("vcodec"), offer.get("acodec"))
+        return is_muxed and "m3u8" not in offer.get("protocol", "")
+
+    kept = [offer for offer in offers if not is_fallback(offer)]
+    if len(kept) < len(offers) and all(offer.get("vcodec") == "none" for offer in kept):
+        raise DownloadError(f"YouTube offers only its 360p fallback: {UPGRADE}, or give --cookies", "environment")
+    return kept
+
+
 def choose_format(offers: Sequence[dict[str, Any]], *, max_width_px: int, must_be_spherical: bool) -> dict[str, Any]:
     """One video-only, SDR, spherical format that is just large enough, as far as there is one."""
     videos = [offer for offer in offers if offer.get("vcodec") != "none" and not offer.get("has_drm")]
     if not videos and any(offer.get("has_drm") for offer in offers):
-        raise DownloadError("it is DRM protected")
+        raise DownloadError("it is DRM protected", "permanent")
     if not videos:
-        raise DownloadError("no video formats found: upgrade yt-dlp[default,deno]", "environment")
+        raise DownloadError(f"no video formats found: {UPGRADE}", "environment")
     spherical = [offer for offer in videos if note_tags(_note(offer))]
     # HLS formats are never marked, so they alone prove nothing.
     if must_be_spherical and not spherical and any("m3u8" not in offer.get("protocol", "") for offer in videos):

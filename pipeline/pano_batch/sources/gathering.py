@@ -5,40 +5,39 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from pyarrow import fs
 
+from pano_batch.credentials import escape_credentials
 from pano_batch.errors import ForbiddenError, UsageError
+from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.redaction import redact
 from pano_batch.settings import Hints
+from pano_batch.sources.folders import footage_among, local_files
 from pano_batch.sources.identity import (
-    MEDIA_SUFFIXES,
     VIDEO_ID,
     Source,
     file_source,
     is_web_address,
+    split_time,
     watch_url,
     web_source,
+    with_span,
 )
 from pano_batch.sources.lists import LIST_SUFFIXES, Entry, read_list
 from pano_batch.store.folder import OBJECT_STORES, Folder
-from pano_batch.store.layout import MANIFEST
 
 _LARGEST_LIST_BYTES = 2 << 30
-_PROXY_CLIP = re.compile(r"(?i)LRV_\d{8}_.*")  # Insta360's small copies have the real suffix
+_SEVERAL_CELLS = re.compile(r"\t|[,;\s]\s*https?://|\.(mp4|webm|mkv|mov|jpe?g|png)(,|;(?!\w+=))|v=[\w-]{11}[,;\s]")
 _WORDS_NOT_ID = re.compile(r"([A-Z][a-z]+|[a-z]+([_-][a-z]+)+)(?<![cgkosw])")  # no real id ends in another small letter
-_SYSTEM_FOLDERS = ("@eaDir", "$RECYCLE.BIN", "__MACOSX")
 
 
 def _suffix(location: str) -> str:
     return PurePosixPath(location if location.startswith("/") else urlsplit(location).path).suffix.lower()
-
-
-def _is_footage(name: str) -> bool:
-    return Path(name).suffix.lower() in MEDIA_SUFFIXES and not name.startswith(".") and not _PROXY_CLIP.fullmatch(name)
 
 
 def split_object(uri: str) -> tuple[Folder, str]:
@@ -57,7 +56,7 @@ def _object_source(uri: str, entry: Any, hints: Hints) -> Source:
 def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
     bucket, key = split_object(uri)
     try:
-        entry = bucket.info(key)
+        entry = fs.FileInfo(bucket.path(key)) if "//" in key else bucket.info(key)  # pyarrow refuses such a key
     except ForbiddenError:
         if _suffix(uri) not in MEDIA_SUFFIXES:
             raise
@@ -65,11 +64,10 @@ def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
     if entry.is_file or _suffix(uri) in MEDIA_SUFFIXES:
         yield _object_source(uri, entry, hints)
         return
-    below = bucket.entries(key, recursive=True)
-    datasets = tuple(one.path.removesuffix(MANIFEST) for one in below if one.base_name == MANIFEST)
-    for one in below:
-        if one.is_file and _is_footage(one.base_name) and not one.path.startswith(datasets):
-            yield _object_source(uri, one, hints)
+    prefix = f"{bucket.path(key)}/"
+    below = {one.path.removeprefix(prefix): one for one in bucket.entries(key, recursive=True) if one.is_file}
+    names = footage_among(list(below), lambda name: bucket.read(posixpath.join(key, name)))
+    yield from (_object_source(uri, below[name], hints) for name in names)
 
 
 def _local_source(path: Path, hints: Hints) -> Source:
@@ -81,26 +79,15 @@ def _local_source(path: Path, hints: Hints) -> Source:
     return file_source(str(path), hints, key=os.path.realpath(path), version=version)
 
 
-def _walk(folder: Path, hints: Hints) -> Iterator[Source]:
-    def refuse(error: OSError) -> None:
-        raise UsageError(f"can't list {error.filename}: {error.strerror}")
-
-    visited = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = os.path.realpath(parent)
-        # A dataset's report and exports are pictures too, but not footage.
-        if real in visited or (MANIFEST in names and "sources" in folders):
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SYSTEM_FOLDERS)
-        yield from (_local_source(Path(parent, name), hints) for name in sorted(names) if _is_footage(name))
+def _walk(folder: Path, hints: Hints) -> list[Source]:
+    names = footage_among(local_files(folder), lambda name: (folder / name).read_bytes())
+    return [_local_source(folder / name, hints) for name in names]
 
 
 def _locate(text: str, base: str) -> str:
     """An absolute path or a URI. `base` is the folder that relative paths start from."""
     if text.startswith(OBJECT_STORES):
-        return text
+        return escape_credentials(text)
     if text.startswith("file://"):
         return unquote(urlsplit(text).path)
     if base.startswith(OBJECT_STORES) and not text.startswith("/"):
@@ -110,15 +97,26 @@ def _locate(text: str, base: str) -> str:
     return next((one for one in spellings if os.path.lexists(one)), spellings[0])
 
 
+def _exists(text: str, base: str) -> bool:
+    if not text or "://" in text:
+        return False
+    location = _locate(text, base)
+    if not location.startswith(OBJECT_STORES):
+        return os.path.lexists(location)
+    bucket, key = split_object(location)
+    return bucket.exists(key)
+
+
 def _sources(entry: Entry, base: str) -> list[Source] | None:
     """None if the text names no source at all. A media file that isn't there is a source, and will fail."""
     text, hints = entry.text, entry.hints
     if is_web_address(text):
-        if re.search(r"\t|[,;\s]\s*https?://|\.(mp4|webm|mkv|mov|jpe?g|png)[,;]|v=[\w-]{11}[,;\s]", text):
-            return None  # a row of several cells
-        return [web_source(text, hints)]
+        return None if _SEVERAL_CELLS.search(text) else [web_source(text, hints)]
     if "://" in text and not text.startswith((*OBJECT_STORES, "file://")):
         return None
+    if "#t=" in text and not _exists(text, base):
+        text, span = split_time(text)
+        hints = with_span(hints, span)
     location = _locate(text, base)
     is_id = VIDEO_ID.fullmatch(text) and not _WORDS_NOT_ID.fullmatch(text)
     if is_id and not os.path.lexists(location):
@@ -126,7 +124,7 @@ def _sources(entry: Entry, base: str) -> list[Source] | None:
     if location.startswith(OBJECT_STORES):
         return list(_object_sources(location, hints)) or None
     if os.path.isdir(location):  # noqa: PTH112, which unlike Path's takes a name that is too long
-        if found := list(_walk(Path(location), hints)):
+        if found := _walk(Path(location), hints):
             return found
         raise ValueError("the folder holds no videos or photos")
     is_media = _suffix(location) in MEDIA_SUFFIXES or (
@@ -187,8 +185,9 @@ def gather(arguments: Sequence[str], *, hints: Hints = Hints(), column: str | No
     sources: dict[str, Source] = {}
     for argument in arguments:
         if listed := read_if_list(argument):
-            name = redact(argument).partition("?")[0]
-            found = list(_resolve(read_list(listed[0], name=name, column=column, defaults=hints), listed[1]))
+            (data, base), name = listed, redact(argument).partition("?")[0]
+            entries = read_list(data, name=name, column=column, defaults=hints, exists=partial(_exists, base=base))
+            found = list(_resolve(entries, base))
             if not found:
                 raise UsageError(f"{name} lists no sources")
         else:

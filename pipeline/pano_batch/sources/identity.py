@@ -3,24 +3,32 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qs, parse_qsl, urlencode, urlsplit
 
-from pano_batch.pictures import PHOTO_SUFFIXES
-from pano_batch.redaction import redact
+from pano_batch.credentials import escape_credentials
+from pano_batch.media.suffixes import MEDIA_SUFFIXES
+from pano_batch.redaction import hide_path_tokens, redact_url
 from pano_batch.settings import Hints
+from pano_batch.sources.clips import WHOLE, Span, span_in_link
 
-_VIDEO_FORMATS = "mp4 m4v mov mkv webm avi ts mts m2ts mpg mpeg flv ogv wmv mxf"
-_RAW_FORMATS = "360 insv insp osv"  # these get a row that says what to export instead
-MEDIA_SUFFIXES = PHOTO_SUFFIXES | {f".{name}" for name in f"{_VIDEO_FORMATS} {_RAW_FORMATS}".split()}
 YOUTUBE = "youtube.com"
 VIDEO_ID = re.compile(r"[\w-]{11}", re.ASCII)
-# Those of S3, CloudFront, Google's store and Azure. Another parameter, even a token, may be what names the video.
-_SIGNING = re.compile(
-    r"(?i)x-(amz|goog)-.*|sig|signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|s[etprv]|spr"
-)
+FILE_SUFFIXES = MEDIA_SUFFIXES | {".m3u8", ".mpd"}  # of a URL that names a file, and not a page
 _YOUTUBE_ADDRESS = re.compile(r"(?i)(https?://)?([\w-]+\.)?(youtube\.com|youtube-nocookie\.com|youtu\.be)(:\d+)?/")
+
+# A file that is signed again is the same file. Each scheme has the parameters that prove it, and those that it adds.
+# Any other parameter, even a token, may be what names the video.
+_SIGNATURE = r"sig|signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|x-(amz|goog)-.*"
+_SCHEMES: list[tuple[set[str], str]] = [
+    ({"x-amz-signature"}, _SIGNATURE),
+    ({"x-goog-signature"}, _SIGNATURE),
+    *(({"signature", key}, _SIGNATURE) for key in ("awsaccesskeyid", "googleaccessid", "key-pair-id")),
+    *(({"sig", key}, r"sig|s[eiprstv]|s(pr|rt|ip|es|dd|cid)|sk[a-z]+|s[a-z]+oid") for key in ("sv", "se")),  # Azure
+    *(({name}, name) for name in ("hdnts", "hdnea", "hdntl", "__token__")),  # Akamai
+]
+_TIME_IN_FRAGMENT = re.compile(r"(?:^|[&?])t=([^&]*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +39,11 @@ class Source:
     hints: Hints
     site: str | None = None  # None for a file, local or in an object store
     file_version: str | None = None  # None for a URL, or a file that isn't there
-    page_item: int | None = None  # which of the videos on a page
+    page_item: str | None = None  # which of the videos on a page
+    alias: str | None = None  # the id that it would have, if the dataset didn't know it by an older one
 
 
-def _source_id(key: str, hints: Hints) -> str:
+def source_id_of(key: str, hints: Hints) -> str:
     clip = f" {hints.start_s or 0.0!r} {hints.end_s!r}" if hints.start_s or hints.end_s else ""
     return hashlib.sha256(os.fsencode(key + clip)).hexdigest()[:16]
 
@@ -47,36 +56,74 @@ def watch_url(video_id: str) -> str:
     return f"https://www.{YOUTUBE}/watch?v={video_id}"
 
 
-def _youtube_url(url: str) -> str:
-    """One spelling for each video. `watch?v=…&list=…` is a video too."""
+def _youtube_link(url: str) -> tuple[str, Span]:
+    """One spelling for each video, and the clip that the link asks for. `watch?v=…&list=…` is a video too."""
     parts = urlsplit(url)
     query = parse_qs(parts.query.replace("&amp;", "&").replace("?", "&"))
     if parts.path == "/attribution_link" and "u" in query:
-        return _youtube_url(f"https://www.{YOUTUBE}{query['u'][0]}")
+        return _youtube_link(f"https://www.{YOUTUBE}{query['u'][0]}")
     prefix = "/" if parts.hostname and parts.hostname.endswith("youtu.be") else "/(?:embed|v|e|shorts|live|watch)/"
     in_path = re.match(prefix + r"(?!videoseries)([^/&]+)", parts.path)
     video_id = in_path[1] if in_path else query.get("v", [""])[0]
-    return watch_url(video_id) if VIDEO_ID.fullmatch(video_id) else url
+    if not VIDEO_ID.fullmatch(video_id):
+        return url, WHOLE
+    times = {name: values[0] for name, values in (parse_qs(f"{parts.path}&{parts.fragment}") | query).items()}
+    start_s, end_s = span_in_link(times.get("t") or times.get("start", ""))
+    return watch_url(video_id), (start_s, span_in_link(times.get("end", ""))[0] or end_s)
 
 
-def web_source(address: str, hints: Hints, *, page_item: int | None = None) -> Source:
+def split_time(text: str) -> tuple[str, Span]:
+    """A URL or a path without its `#t=10,20`, and that clip."""
+    address, _, fragment = text.rpartition("#")
+    if not (address and (found := _TIME_IN_FRAGMENT.search(fragment))):
+        return text, WHOLE
+    return f"{address}#{_TIME_IN_FRAGMENT.sub('', fragment)}".removesuffix("#"), span_in_link(found[1])
+
+
+def with_span(hints: Hints, span: Span) -> Hints:
+    """Times that a list gives in its columns outrank those in the link."""
+    if span == WHOLE or (hints.start_s, hints.end_s) != WHOLE:
+        return hints
+    return replace(hints, start_s=span[0], end_s=span[1])
+
+
+def names_a_file(parts: SplitResult) -> bool:
+    return PurePosixPath(parts.path).suffix.lower() in FILE_SUFFIXES
+
+
+def unsigned(parts: SplitResult) -> tuple[str, list[tuple[str, str]]]:
+    """The path and the sorted query, without what changes when a URL is signed again."""
+    query = sorted(parse_qsl(parts.query, keep_blank_values=True))
+    if query:
+        names = {name.lower() for name, _ in query}
+        signing = [added for proof, added in _SCHEMES if proof <= names] + [_SIGNATURE] * names_a_file(parts)
+        query = [pair for pair in query if not (signing and re.fullmatch("|".join(signing), pair[0].lower()))]
+    return hide_path_tokens(parts.path) if "hmac" in parts.path else parts.path, query
+
+
+def _route(parts: SplitResult) -> str:
+    """A fragment that may name a video, as in `app#/video/1`. A plain word is only a place on the page."""
+    is_route = re.search(r"[/=\d]", parts.fragment) and not parts.fragment.startswith("__youtubedl_smuggle")
+    return f"#{parts.fragment}" if is_route and not names_a_file(parts) else ""
+
+
+def web_source(address: str, hints: Hints, *, page_item: str | None = None) -> Source:
     """Raises ValueError for a malformed URL."""
-    url = address if re.match(r"(?i)https?://", address) else f"https://{address}"
+    url = escape_credentials(address if re.match(r"(?i)https?://", address) else f"https://{address}")
     is_youtube = bool(_YOUTUBE_ADDRESS.match(url))
-    url = _youtube_url(url) if is_youtube else url
-    parts = urlsplit(url)
+    url, span = _youtube_link(url) if is_youtube else split_time(url)
+    parts, hints = urlsplit(url), with_span(hints, span)
     if not parts.hostname:
         raise ValueError("it names no host")
-    site = YOUTUBE if is_youtube else parts.hostname + (f":{parts.port}" if parts.port else "")
-    query = parse_qsl(parts.query, keep_blank_values=True)
-    # A file that is signed again is the same file.
-    if PurePosixPath(parts.path).suffix.lower() in MEDIA_SUFFIXES | {".m3u8", ".mpd"}:
-        query = [(name, value) for name, value in query if not _SIGNING.fullmatch(name)]
-    item = f"#{page_item}" if page_item else ""
-    key = f"{site}{parts.path}?{urlencode(sorted(query))}{item}"
-    return Source(_source_id(key, hints), url, redact(url.partition("#")[0]) + item, hints, site, page_item=page_item)
+    try:
+        site = YOUTUBE if is_youtube else parts.hostname + (f":{parts.port}" if parts.port else "")
+    except ValueError:  # Python's message quotes the port, which may be a password
+        raise ValueError("its port is not a number") from None
+    (path, query), route, item = unsigned(parts), _route(parts), f"#{page_item}" if page_item else ""
+    source_id = source_id_of(f"{site}{path}?{urlencode(query)}{route}{item}", hints)
+    return Source(source_id, url, redact_url(url.partition("#")[0] + route) + item, hints, site, page_item=page_item)
 
 
 def file_source(location: str, hints: Hints, *, key: str, version: str | None) -> Source:
     shown = os.fsencode(location).decode(errors="replace") if location.startswith("/") else key
-    return Source(_source_id(key, hints), location, shown, hints, file_version=version)
+    return Source(source_id_of(key, hints), location, shown, hints, file_version=version)

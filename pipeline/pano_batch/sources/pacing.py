@@ -12,7 +12,9 @@ _YOUTUBE_PER_HOUR, _OTHERS_PER_HOUR = 240, 36_000  # a guest on YouTube may fetc
 _TRIES = 3
 _LONGEST_PAUSE_S = 900
 _PATIENCE_S = (10, 3 * 3600)
-_WIDESPREAD = 5  # sources in a row that fail for want of something on our side
+# A site is stopped when this many sources in a row meet a trouble: it is then ours or the site's, and not theirs.
+_WIDESPREAD: dict[Trouble | None, int] = {"blocked": 1, "environment": 5, "unknown": 5, "passing": 20}
+NOT_TRIED = "left for later, as its site was stopped"
 
 
 @dataclass
@@ -25,7 +27,7 @@ class _Site:
     next_start_s: float = 0
     paused_until_s: float = 0
     paused_for_s: float = 0  # in all, since the last download that went through
-    unfit_in_a_row: int = 0
+    troubled_in_a_row: set[str] = field(default_factory=set)  # source ids
     closed_because: str | None = None
 
 
@@ -43,11 +45,12 @@ class Pacer:
         self._busy[source.site] = self._sites[source.site]
         self._sites[source.site].waiting.append((not_before_s, source))
 
-    def take(self, now_s: float) -> Source | None:
+    def take(self, now_s: float, *, idle_sites_only: bool = False) -> Source | None:
         """A source that may start now. Sites take turns."""
+        at_once = 1 if idle_sites_only else self._pace.at_once
         for name, site in self._busy.items():
             ready_s = max(site.next_start_s, site.paused_until_s, site.waiting[0][0])
-            if now_s >= ready_s and site.running < self._pace.at_once and not site.closed_because:
+            if now_s >= ready_s and site.running < at_once and not site.closed_because:
                 site.running, site.next_start_s = site.running + 1, now_s + site.gap_s
                 source = site.waiting.popleft()[1]
                 del self._busy[name]
@@ -60,7 +63,10 @@ class Pacer:
         """Notes how a download ended, and returns whether the source was queued for another try."""
         site = self._sites[source.site]
         site.running -= 1
-        site.unfit_in_a_row = site.unfit_in_a_row + 1 if trouble == "environment" else 0
+        if trouble in _WIDESPREAD:
+            site.troubled_in_a_row.add(source.source_id)
+        elif trouble != "throttled":
+            site.troubled_in_a_row.clear()
         if trouble is None:
             site.paused_for_s = 0
         if trouble == "throttled" and now_s >= site.paused_until_s:
@@ -68,11 +74,8 @@ class Pacer:
             site.paused_for_s, site.paused_until_s = site.paused_for_s + pause_s, now_s + pause_s
         # A long queue is worth waiting hours for; someone with a few videos would rather be told.
         patience_s = min(max(2 * len(site.waiting) * site.gap_s, _PATIENCE_S[0]), _PATIENCE_S[1])
-        if (
-            trouble == "blocked"
-            or site.unfit_in_a_row >= _WIDESPREAD
-            or (trouble == "throttled" and site.paused_for_s > patience_s)
-        ):
+        is_widespread = trouble in _WIDESPREAD and len(site.troubled_in_a_row) >= _WIDESPREAD[trouble]
+        if is_widespread or (trouble == "throttled" and site.paused_for_s > patience_s):
             site.closed_because = reason
         return trouble in ("throttled", "passing") and not site.closed_because and self.try_again(source, now_s)
 

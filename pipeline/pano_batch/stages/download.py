@@ -23,6 +23,7 @@ class DownloadWork:
     limits: Limits
     access: Access
     owner: str  # of the file, while it waits to be sampled
+    was_a_list: bool = False  # so its video is one of a list, even if it is now the only one
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,15 @@ def download_source(work: DownloadWork, watch: Stopwatch) -> Downloaded | Listed
         from pano_batch.sources.download import download
 
         try:
-            got = download(work.source, scratch, facts, sampling=work.sampling, limits=work.limits, access=work.access)
+            got = download(
+                work.source,
+                scratch,
+                facts,
+                sampling=work.sampling,
+                limits=work.limits,
+                access=work.access,
+                was_a_list=work.was_a_list,
+            )
         except LayoutError as error:  # the site says that it is flat
             return Rejected(error, "layout", facts | {"projection": error.projection, "stereo": error.stereo})
         except SourceError as error:

@@ -25,6 +25,7 @@ def blank_row(source: Source) -> SourceRow:
         file_version=source.file_version,
         given_projection=hints.projection,
         given_stereo=hints.stereo,
+        alias=source.alias,
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from pyarrow import fs
 
+from pano_batch.credentials import escape_credentials
 from pano_batch.errors import ForbiddenError, StorageError, UsageError, first_line
 from pano_batch.interrupts import uninterrupted
 from pano_batch.redaction import redact
@@ -41,9 +42,9 @@ class Folder:
         self.is_local = not location.startswith(OBJECT_STORES)
         if self.is_local and "://" in location:
             raise UsageError(f"{redact(location)} is neither a local path nor an s3:// or gs:// URI")
-        self.location = str(Path(location).expanduser().absolute()) if self.is_local else location
+        self.location = str(Path(location).expanduser().absolute()) if self.is_local else escape_credentials(location)
         with self.reaching():
-            self.system, root = (fs.LocalFileSystem(), self.location) if self.is_local else _connect(location)
+            self.system, root = (fs.LocalFileSystem(), self.location) if self.is_local else _connect(self.location)
         self.root = root.rstrip("/")
 
     def __reduce__(self) -> tuple[type["Folder"], tuple[str]]:

@@ -12,6 +12,7 @@ SOURCES_BACKUP = "sources-backup"
 MANIFEST_BACKUP = f"{SOURCES_BACKUP}/settings.json"
 DRAFTS = f"{WORKSHOP}/drafts"  # replacements that aren't whole yet, laid out as the tables are
 DAMAGE_NOTES = f"{WORKSHOP}/damaged"  # an empty file for each that a reading command couldn't use
+LEDGER = ".pano-batch"  # in a folder of outputs: JSON files that name those that we wrote
 STRAYS = "set-aside"  # copies of our files that another program put among the tables
 
 CHUNK_FRAMES = 16  # in a file of frames, saliency or crops

@@ -21,6 +21,11 @@ def queued(row: SourceRow | None, blank: SourceRow) -> SourceRow:
     return replace(row, draft=blank, reason=None, stage=None)
 
 
+def claimed(row: SourceRow, alias: str | None) -> SourceRow:
+    """A command has named this source of format 1, so it is known which id it would have now."""
+    return replace(row, alias=alias)
+
+
 def withdrawn(row: SourceRow) -> SourceRow | None:
     """It turned out to be a list of other sources. Its row goes, unless it has something from when it wasn't."""
     return replace(row, draft=None) if row.draft else None

@@ -4,6 +4,7 @@ Its rows are upgraded as they are read. A writing command then stores them, a fi
 settings don't change until it has. So a dataset that is half migrated reads the same as before and after.
 """
 
+import re
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,10 @@ from typing import Any
 from pano_batch.store.folder import Folder
 from pano_batch.store.layout import is_ours
 from pano_batch.store.manifest import Manifest
+from pano_batch.store.rows import UNCLAIMED
 from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
+
+_MAY_HAVE_ANOTHER_ID = re.compile(r"(?i)https?://(?!www\.youtube\.com/watch)")
 
 
 def _widen(folder: Folder, name: str) -> None:
@@ -47,5 +51,6 @@ def add_columns_of_format_2(columns: dict[str, list[Any]], manifest: Manifest) -
     projections = ["vr180" if projection == "partial" else projection for projection in columns["projection"]]
     for name, values in (("given_projection", projections), ("given_stereo", columns["stereo"])):
         columns[name] = [value if was else None for value, was in zip(values, were_given, strict=True)]
-    for name in ("damaged_file", "draft", "handover"):
+    columns["alias"] = [UNCLAIMED if _MAY_HAVE_ANOTHER_ID.match(source) else None for source in columns["source"]]
+    for name in ("left_out", "damaged_file", "draft", "handover"):
         columns[name] = [None] * len(statuses)

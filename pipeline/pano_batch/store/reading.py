@@ -169,6 +169,7 @@ class Dataset:
                 {"count": count, "is_current": recipe == current, "summarized_with": recipe.to_dict()}
                 for recipe, count in kinds.most_common()
             ],
+            "in_part": sum(row.left_out is not None for row in self.sources),
             "ingested_again": sum(row.has_drafted_frames for row in self.sources),
             **self.manifest.to_dict(),
         }

@@ -12,6 +12,7 @@ from pano_batch.settings import METHOD_VERSION, GivenProjection, Sampling, Selec
 
 Status = Literal["ingested", "summarized", "replacing", Setback]
 Step = Literal["download", "layout", "decode", "summarize"]
+UNCLAIMED = "unclaimed"  # the alias of a URL's row of format 1, until a command names its source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,9 @@ class Facts(TypedDict, total=False):
     license: str | None
     upload_date: datetime.date
     frame_count: int
+    left_out: str | None
+    clip_start_s: float | None
+    clip_end_s: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +87,7 @@ class SourceRow:
     license: str | None = None
     upload_date: datetime.date | None = None
     frame_count: int = 0
+    left_out: str | None = None
     frames_discarded: bool = False
     file_version: str | None = None
     given_projection: GivenProjection | None = None
@@ -90,6 +95,7 @@ class SourceRow:
     ingested_with: Sampling | None = None
     summarized_with: Recipe | None = None
     damaged_file: str | None = None
+    alias: str | None = None
     draft: "SourceRow | None" = None
     handover: Handover | None = None
 
