@@ -1,9 +1,11 @@
 """Making video clips in every layout with FFmpeg's own filters and encoders, for benchmarks and tests."""
 
+import struct
 from fractions import Fraction
 
 import av
 import numpy as np
+from PIL import Image
 
 LAYOUTS = {
     "equirectangular": ("equirectangular", "mono"),
@@ -14,6 +16,14 @@ LAYOUTS = {
     "cubemap": ("cubemap", "mono"),
     "dual_fisheye": ("dual_fisheye", "mono"),
     "flat": ("flat", "mono"),
+}
+# Other ways to lay out a plain cube: its columns and rows, and FFmpeg's names for the faces' order and quarter turns.
+CUBES = {
+    "specified": (3, 2, "c3x2:out_frot=002200"),  # as Spherical Video V2 says
+    "youtube": (3, 2, "c3x2:out_forder=lfrdbu:out_frot=000313"),
+    "row": (6, 1, "c6x1"),
+    "column": (1, 6, "c1x6"),
+    "ring_first": (6, 1, "c6x1:out_forder=lfrbud"),
 }
 
 
@@ -63,8 +73,22 @@ def lay_out(panorama, layout, width, height, *, yaw=0, pitch=0, fov=80):
     return frame
 
 
+def lay_out_cube(panorama, name, side):
+    columns, rows, options = CUBES[name]
+    return v360(panorama, f"e:{options}:w={columns * side}:h={rows * side}")
+
+
 def write_video(
-    path, pictures, *, fps=1, codec="libx264", pixel_format="yuv420p", options=None, times_s=None, prepare=None
+    path,
+    pictures,
+    *,
+    fps=1,
+    codec="libx264",
+    pixel_format="yuv420p",
+    options=None,
+    times_s=None,
+    first_number=0,
+    prepare=None,
 ):
     """Encodes RGB arrays or ready frames, tagged as BT.709."""
     with av.open(str(path), "w") as container:
@@ -83,7 +107,35 @@ def write_video(
                 if prepare:
                     prepare(stream)
             frame.time_base = stream.codec_context.time_base if times_s else Fraction(1, fps)
-            frame.pts = round(times_s[number] * 1000) if times_s else number
+            frame.pts = round(times_s[number] * 1000) if times_s else first_number + number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def tag_photo(path, picture, *, quality=95, **properties):
+    """Saves a photo with GPano tags."""
+    attributes = " ".join(
+        f'GPano:{name}="{value}"' for name, value in ({"ProjectionType": "equirectangular"} | properties).items()
+    )
+    Image.fromarray(picture).save(path, quality=quality, xmp=f"<rdf:Description {attributes}/>".encode())
+    return path
+
+
+def box(kind, *parts):
+    return struct.pack(">I4s", 8 + sum(map(len, parts)), kind) + b"".join(parts)
+
+
+def tag_video(path, *, stereo=0, pose=(0, 0, 0), bounds=(0, 0, 0, 0)):
+    """Adds Spherical Video V2 boxes to an MP4 whose index comes last."""
+    header = box(b"prhd", bytes(4), struct.pack(">3i", *(round(angle * 65536) for angle in pose)))
+    equi = box(b"equi", bytes(4), struct.pack(">4I", *(int(share * 2**32) for share in bounds)))
+    tags = box(b"st3d", bytes([0, 0, 0, 0, stereo])) + box(b"sv3d", box(b"svhd", bytes(5)), box(b"proj", header, equi))
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"moov") - 4
+    for kind in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.index(kind, at) - 4
+        size = int.from_bytes(data[at : at + 4])
+        data[at : at + 4] = (size + len(tags)).to_bytes(4)
+    path.write_bytes(data[: at + size] + tags + data[at + size :])
     return path

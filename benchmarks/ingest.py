@@ -13,6 +13,7 @@ import numpy as np
 
 from clips import filter_graph, lay_out, write_video
 from pano_batch import Dataset
+from pano_batch.media.cubes import YOUTUBES
 from pano_batch.media.layout import Layout
 from pano_batch.media.unwrap import plan_unwrapping, unwrap
 from pano_batch.pictures import decode_picture, resize
@@ -59,7 +60,7 @@ def make_video(panorama, work, codec, width, layout, group, seconds):
 def time_unwrapping(panorama):
     picture = lay_out(panorama, "eac", 3840, 2160)
     planning_ms, plan = best_ms(
-        plan_unwrapping, Layout(projection="eac"), frame_size=(3840, 2160), max_width_px=3840, repeats=1
+        plan_unwrapping, Layout(projection="eac", cube=YOUTUBES), frame_size=(3840, 2160), max_width_px=3840, repeats=1
     )
     frame_ms = best_ms(unwrap, picture, plan, repeats=9)[0]
     print(f"unwrapping 3840×2160 EAC: {frame_ms:.1f} ms, after {planning_ms:.0f} ms once")

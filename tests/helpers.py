@@ -18,7 +18,7 @@ from inline import Inline
 from pano_batch import Dataset
 from pano_batch.cli.app import app, main
 from pano_batch.errors import PanoError
-from pano_batch.media.reading import open_media, read_frames
+from pano_batch.media.reading import Frame, open_media, read_frames
 from pano_batch.pictures import encode_jpeg, resize
 from pano_batch.runtime import session
 from pano_batch.settings import Hints, Sampling
@@ -79,7 +79,8 @@ def photo(path, picture):
 def read(path, sampling=Sampling(), hints=Hints(), **options):
     """A file's layout, frame times and frames."""
     with open_media(path, sampling, hints, **options) as media:
-        return media.unwrapping.layout, [stamp.time_s for stamp in media.stamps], list(read_frames(media, media.stamps))
+        frames = [frame for frame in read_frames(media, media.stamps) if isinstance(frame, Frame)]
+        return media.layout, [frame.time_s for frame in frames], [frame.picture for frame in frames]
 
 
 def difference(first, second, width=None):

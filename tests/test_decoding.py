@@ -1,12 +1,16 @@
+import struct
+
 import av
+import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from clips import write_video
-from helpers import EQUIRECTANGULAR, difference, ingest, job, read, rows
+from helpers import EQUIRECTANGULAR, difference, ingest, job, photo, read, rows
 from inline import Inline
 from pano_batch.errors import SourceError
 from pano_batch.media.timing import Stamp, choose_frames
@@ -17,6 +21,10 @@ CODECS = {
     "open-gop.mkv": {"options": {"x264-params": "keyint=25:scenecut=0:open-gop=1:bframes=3:b-adapt=0"}},
     "h264.ts": {"options": {"g": "25"}},
     "mpeg4.avi": {"codec": "mpeg4", "options": {"g": "25", "b": "2M"}},
+    "b-frames.avi": {"codec": "mpeg4", "options": {"g": "25", "b": "2M", "bf": "2"}},
+    "h264.avi": {"options": {"g": "25", "sc_threshold": "0"}},
+    "mpeg2.vob": {"codec": "mpeg2video", "options": {"g": "12", "b": "2M", "bf": "2"}},
+    "h264.3gp": {"options": {"g": "25"}},
     "hevc.mp4": {"codec": "libx265", "options": {"x265-params": "keyint=25:log-level=none"}},
     "hevc10.mov": {
         "codec": "libx265",
@@ -126,6 +134,149 @@ def test_display_rotation_comes_first(tmp_path, bay, turns):
     assert difference(read(path)[2][0], bay) < 4
 
 
+@pytest.mark.parametrize(
+    ("matrix", "stored"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((0, 1, 1, 0), lambda picture: picture.swapaxes(0, 1)),
+        ((0, -1, -1, 0), lambda picture: picture.swapaxes(0, 1)[::-1, ::-1]),
+        ((0, 0, 0, 0), np.asarray),
+    ],
+)
+def test_a_display_matrix_that_mirrors_or_is_empty(tmp_path, bay, matrix, stored):
+    path, (a, b, c, d) = write_video(tmp_path / "a.mp4", [stored(bay)]), (value << 16 for value in matrix)
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">9i", data, data.rindex(b"tkhd") + 44, a, b, 0, c, d, 0, 0, 0, any(matrix) << 30)
+    path.write_bytes(data)
+    assert difference(read(path)[2][0], bay) < 4
+
+
+@pytest.mark.parametrize("suffix", ["ts", "mpg"])
+@pytest.mark.parametrize("second_start_s", [0, 1000])
+def test_a_clock_that_starts_again_or_leaps(tmp_path, suffix, second_start_s):
+    frames, codec = list(numbered(100)), "libx264" if suffix == "ts" else "mpeg2video"
+    parts = [
+        write_video(
+            tmp_path / f"{start}.{suffix}",
+            frames[start : start + 50],
+            fps=10,
+            codec=codec,
+            options={"g": "15", "b": "2M"},
+            first_number=10 * clock_s,
+        ).read_bytes()
+        for start, clock_s in ((0, 0), (50, second_start_s))
+    ]
+    (path := tmp_path / f"joined.{suffix}").write_bytes(b"".join(parts))
+    _, times_s, found = read(path, Sampling(every_s=0.7, exact_times=True), EQUIRECTANGULAR)
+    assert times_s == pytest.approx(np.arange(0, 10, 0.7))
+    assert list(map(number_of, found)) == list(range(0, 100, 7))
+    assert ingest(tmp_path / "set", path, "--projection", "equirectangular").duration_s == pytest.approx(10)
+
+
+@pytest.mark.parametrize(
+    ("zeroed", "kept", "note"),
+    [
+        (
+            [17],
+            [*range(17), *range(18, 40)],
+            "the frame at 17 s: lost to damage in the file; 2 frames between 18 and 19 s: kept",
+        ),
+        ([0], [*range(10, 40)], "from 0 to 10 s: there is no keyframe"),
+        ([0, 10, 20, 30], [], "no frames that can be decoded"),
+    ],
+)
+def test_a_bad_packet_costs_only_its_own_frames(tmp_path, zeroed, kept, note):
+    path = write_video(tmp_path / "a.mp4", numbered(40), options={"g": "10", "sc_threshold": "0", "bf": "0"})
+    data = bytearray(path.read_bytes())
+    with av.open(str(path)) as container:
+        packets = list(container.demux())
+    for packet in (packets[number] for number in zeroed):
+        data[packet.pos : packet.pos + packet.size] = bytes(packet.size)
+    path.write_bytes(data)
+    said = job(
+        "ingest",
+        path,
+        "--every",
+        1,
+        "--projection",
+        "equirectangular",
+        "-d",
+        tmp_path / "set",
+        status=0 if kept else 1,
+        on=Inline(cpus=2),
+    )
+    (source,) = rows(tmp_path / "set", "sources")
+    assert note in (source["left_out"] or source["reason"])
+    assert note in said
+    assert [(row["frame_index"], row["time_s"]) for row in rows(tmp_path / "set", "frames")] == list(enumerate(kept))
+
+
+def test_a_video_that_is_cut_short_keeps_what_it_holds(tmp_path, bay):
+    path = write_video(tmp_path / "a.mkv", [np.roll(bay, 9 * turn, 1) for turn in range(12)], options={"g": "1"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 13 // 24])
+    row = ingest(tmp_path / "set", path, "--every", 1)
+    assert (row.status, row.frame_count, row.left_out) == (
+        "ingested",
+        6,
+        "from 6 to 12 s: the file is cut short",
+    )
+
+
+def test_a_jpeg_without_its_end_marker(tmp_path, bay):
+    path = photo(tmp_path / "a.jpg", bay)
+    whole = read(path)[2][0]
+    path.write_bytes(path.read_bytes()[:-2])
+    assert np.array_equal(read(path)[2][0], whole)
+
+
+def write_exr(path, light):
+    encoder = av.CodecContext.create("exr", "w")
+    frame = av.VideoFrame.from_ndarray(light, format="gbrpf32le")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.time_base = frame.width, frame.height, "gbrpf32le", 1
+    encoder.options = {"format": "half" if "half" in path.name else "float"}
+    path.write_bytes(bytes(encoder.encode(frame)[0]))
+
+
+@pytest.mark.parametrize("name", ["half.exr", "float.exr", "a.hdr"])
+def test_linear_light_in_any_unit_is_tone_mapped(tmp_path, bay, name):
+    path, frames = tmp_path / name, []
+    for unit in (0.05, 300):
+        light = (unit * (bay / 255) ** 2.4).astype(np.float32)
+        cv2.imwrite(str(path), light[..., ::-1]) if name.endswith("hdr") else write_exr(path, light)
+        frames += read(path)[2]
+    assert difference(*frames) < 1
+    assert np.corrcoef(frames[0].ravel(), bay.ravel())[0, 1] > 0.99
+    assert 100 < frames[0].mean() < 160
+    assert "--max-megapixels" in ingest(tmp_path / "set", path, "--max-megapixels", 0.1).reason
+
+
+@pytest.mark.parametrize("gamma", [1, 2.4])
+def test_an_ordinary_picture_that_was_converted_looks_as_it_did(tmp_path, bay, gamma):
+    write_exr(tmp_path / "a.exr", ((bay / 255) ** gamma).astype(np.float32))
+    assert difference(read(tmp_path / "a.exr")[2][0], bay) < 1
+
+
+@pytest.mark.parametrize("hints", [Hints(), EQUIRECTANGULAR])
+def test_a_photo_in_tiles_is_read_whole(tmp_path, bay, hints):
+    pillow_heif.from_pillow(Image.fromarray(bay)).save(tmp_path / "a.heic", quality=90, tile_size=256)
+    assert b"grid" in (tmp_path / "a.heic").read_bytes()[:2000]
+    assert difference(read(tmp_path / "a.heic", hints=hints)[2][0], bay) < 3
+
+
+@pytest.mark.parametrize(("suffix", "form"), [("avif", "AVIF"), ("bmp", "BMP"), ("jfif", "JPEG"), ("jp2", "JPEG2000")])
+def test_other_photos_in_a_folder(tmp_path, bay, suffix, form):
+    (tmp_path / "in").mkdir()
+    Image.fromarray(bay).save(tmp_path / f"in/a.{suffix}", form)
+    assert ingest(tmp_path / "set", tmp_path / "in").status == "ingested"
+
+
+def test_a_raw_photos_thumbnail_is_not_taken_for_it(tmp_path, bay):
+    Image.fromarray(bay).save(tmp_path / "a.tif", tiffinfo={50706: b"\1\4\0\0"})
+    row = ingest(tmp_path / "set", tmp_path / "a.tif")
+    assert (row.status, "DNG" in row.reason) == ("skipped", True)
+
+
 def test_odd_sizes_and_pixels_that_are_not_square(tmp_path, bay):
     squeezed = np.asarray(Image.fromarray(bay).resize((767, 511)))
     assert difference(read(write_video(tmp_path / "a.webm", [squeezed], codec="libvpx-vp9"))[2][0], bay, width=256) < 4
@@ -148,17 +299,15 @@ def test_photos_in_other_modes(tmp_path, bay, mode):
 
 
 def test_bad_files_get_a_reason(tmp_path, bay, bay_clip):
-    whole = write_video(
-        tmp_path / "whole.mkv", [np.roll(bay, 9 * turn, 1) for turn in range(12)], options={"g": "1"}
-    ).read_bytes()
     Image.fromarray(bay).save(tmp_path / "whole.jpg")
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{bay_clip}\n#EXT-X-ENDLIST\n".encode()
     for name, contents, reason in [
         ("empty.mp4", b"", "not a video or photo"),
         ("page.mp4", b"<html>" * 99, "not a video or photo"),
-        ("playlist.m3u8", playlist, "not a video or photo"),
+        ("playlist.mp4", playlist, "not a video or photo"),
         ("no-index.mp4", bay_clip.read_bytes()[:20_000], "not a video or photo"),
-        ("half.mkv", whole[: len(whole) // 2], "cut short"),
+        ("half.heic", b"\0\0\0\x18ftypheic" + bytes(99), "HEIC"),
+        ("half.exr", b"v/1\1" + bytes(99), "damaged"),
         ("half.jpg", (tmp_path / "whole.jpg").read_bytes()[:9000], "truncated"),
     ]:
         (tmp_path / name).write_bytes(contents)

@@ -6,46 +6,19 @@ import av
 import numpy as np
 import pytest
 from demo_clip import render
-from PIL import Image
 
-from clips import LAYOUTS, lay_out, v360, write_video
+from clips import CUBES, LAYOUTS, lay_out, lay_out_cube, tag_photo, tag_video, v360, write_video
 from helpers import difference, photo, read
 from pano_batch import View, crop
+from pano_batch.media.cubes import FFMPEGS, YOUTUBES
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.layout import Layout, Tags
 from pano_batch.media.tags import note_tags
 from pano_batch.media.unwrap import plan_unwrapping, unwrap
 from pano_batch.pictures import decode_picture, resize
 from pano_batch.settings import Hints
-from pano_batch.sphere.geometry import rotation
+from pano_batch.sphere.geometry import rotation, to_directions
 from pano_batch.sphere.sampling import rotate
-
-
-def box(kind, *parts):
-    return struct.pack(">I4s", 8 + sum(map(len, parts)), kind) + b"".join(parts)
-
-
-def tag_video(path, *, stereo=0, pose=(0, 0, 0), bounds=(0, 0, 0, 0)):
-    """Adds Spherical Video V2 boxes to an MP4 whose index comes last."""
-    header = box(b"prhd", bytes(4), struct.pack(">3i", *(round(angle * 65536) for angle in pose)))
-    equi = box(b"equi", bytes(4), struct.pack(">4I", *(int(share * 2**32) for share in bounds)))
-    tags = box(b"st3d", bytes([0, 0, 0, 0, stereo])) + box(b"sv3d", box(b"svhd", bytes(5)), box(b"proj", header, equi))
-    data = bytearray(path.read_bytes())
-    at = data.rindex(b"moov") - 4
-    for kind in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
-        at = data.index(kind, at) - 4
-        size = int.from_bytes(data[at : at + 4])
-        data[at : at + 4] = (size + len(tags)).to_bytes(4)
-    path.write_bytes(data[: at + size] + tags + data[at + size :])
-    return path
-
-
-def tag_photo(path, picture, **properties):
-    attributes = " ".join(
-        f'GPano:{name}="{value}"' for name, value in ({"ProjectionType": "equirectangular"} | properties).items()
-    )
-    Image.fromarray(picture).save(path, quality=95, xmp=f"<rdf:Description {attributes}/>".encode())
-    return path
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (1200, 600)])
@@ -60,11 +33,27 @@ def test_untagged_clips_are_known_and_unwrapped(tmp_path, bay, layout, size):
 @pytest.mark.parametrize(("projection", "name"), [("eac", "eac"), ("cubemap", "c3x2")])
 @pytest.mark.parametrize("max_width_px", [2048, 512])
 def test_unwrapping_agrees_with_ffmpeg(projection, name, max_width_px):
-    frame = lay_out(render(), projection, 1536, 1024)
+    frame, cube = lay_out(render(), projection, 1536, 1024), YOUTUBES if projection == "eac" else FFMPEGS
     ours = unwrap(
-        frame, plan_unwrapping(Layout(projection=projection), frame_size=(1536, 1024), max_width_px=max_width_px)
+        frame,
+        plan_unwrapping(Layout(projection=projection, cube=cube), frame_size=(1536, 1024), max_width_px=max_width_px),
     )
     assert difference(ours, v360(frame, f"{name}:e:w=2048:h=1024"), width=max_width_px) < 1
+
+
+@pytest.mark.parametrize("hints", [Hints(), Hints(projection="cubemap")])
+@pytest.mark.parametrize("name", CUBES)
+def test_each_way_to_lay_out_a_plain_cube(tmp_path, name, hints):
+    panorama = rotate(render(), rotation(pitch_deg=50, roll_deg=20))  # so that the top and bottom have detail
+    found, _, (frame,) = read(photo(tmp_path / "cube.jpg", lay_out_cube(panorama, name, 320)), hints=hints)
+    assert found.projection == "cubemap"
+    assert difference(frame, panorama, width=256) < 1.5
+
+
+def test_a_cube_in_an_unknown_order_is_not_guessed(tmp_path):
+    panorama = rotate(render(), rotation(pitch_deg=50, roll_deg=20))
+    with pytest.raises(LayoutError):
+        read(photo(tmp_path / "cube.jpg", v360(panorama, "e:c6x1:out_frot=001000:w=1920:h=320")))
 
 
 @pytest.mark.parametrize(("layout", "remedy"), [("flat", "--projection"), ("dual_fisheye", "stitch it")])
@@ -124,6 +113,56 @@ def test_vr180_is_placed_by_its_tags(tmp_path, bay, suffix):
     assert (found.projection, found.stereo) == ("partial", "side_by_side")
     assert difference(frame[:, 260:764], bay[:, 260:764]) < 4
     assert not frame[:, 775:].any()
+
+
+def packed_differences(rows, limit):
+    steps = np.diff(rows, axis=0, prepend=0).ravel()
+    codes, bits = np.where(steps < 0, -2 * steps - 1, 2 * steps), (2 * limit - 1).bit_length()
+    return len(rows).to_bytes(4) + np.packbits(codes[:, None] >> np.arange(bits)[::-1] & 1).tobytes()
+
+
+def half_sphere_mesh(*, centre_yaw_deg, u_span):
+    """The body of a mesh box: 180° each way, in steps of 5°."""
+    v, u = np.mgrid[0:1:37j, 0:1:37j].reshape(2, -1)
+    points = to_directions(centre_yaw_deg + 180 * (u - 0.5), 180 * (v - 0.5)) * (1, 1, -1)
+    values = np.column_stack([points, u * u_span, v]).astype(">f4")
+    corners = np.arange(37 * 37).reshape(37, 37)[:-1, :-1].reshape(-1, 1) + np.array([0, 1, 37, 1, 38, 37])
+    body = (
+        values.size.to_bytes(4)
+        + values.tobytes()
+        + packed_differences(np.arange(values.size).reshape(-1, 5), values.size)
+    )
+    body += (1).to_bytes(4) + bytes(2) + packed_differences(corners.reshape(-1, 1), len(values))
+    return bytes(8) + b"raw " + (len(body) + 8).to_bytes(4) + b"mesh" + body
+
+
+def element(kind, body):
+    return bytes.fromhex(kind) + (1 << 56 | len(body)).to_bytes(8) + body
+
+
+def write_webm_with_mesh(path, frame, mesh):
+    """The frames are as FFmpeg muxes them, and the track's description is written here."""
+    data = write_video(path, [frame], codec="libvpx", options={"b": "20M"}).read_bytes()
+    header, frames = data[: data.index(bytes.fromhex("18538067"))], data[data.index(bytes.fromhex("1f43b675")) :]
+    projection = element("7671", b"\3") + element("7672", mesh) + element("7673", struct.pack(">f", 0))
+    video = (
+        element("b0", frame.shape[1].to_bytes(2)) + element("ba", len(frame).to_bytes(2)) + element("7670", projection)
+    )
+    track = element("d7", b"\1") + element("83", b"\1") + element("86", b"V_VP8") + element("e0", video)
+    info = element("1549a966", element("2ad7b1", (10**6).to_bytes(3)))
+    path.write_bytes(header + element("18538067", info + element("1654ae6b", element("ae", track)) + frames))
+    return path
+
+
+@pytest.mark.parametrize(("eyes", "u_span", "centre_yaw_deg"), [(2, 1, 0), (2, 0.5, 0), (1, 1, 0), (1, 1, 180)])
+def test_a_mesh_in_webm_places_the_picture(tmp_path, bay, eyes, u_span, centre_yaw_deg):
+    turn = centre_yaw_deg * 1024 // 360
+    half, mesh = np.roll(bay, turn, axis=1)[:, 256:768], half_sphere_mesh(centre_yaw_deg=centre_yaw_deg, u_span=u_span)
+    found, _, (frame,) = read(write_webm_with_mesh(tmp_path / "a.webm", np.tile(half, (1, eyes, 1)), mesh))
+    assert (found.projection, found.stereo) == ("partial", "mono" if eyes == 1 else "side_by_side")
+    frame = np.roll(frame, turn, axis=1)
+    assert difference(frame[20:-20, 260:764], half[20:-20, 4:-4]) < 8
+    assert not frame[20:-20, 775:].any()
 
 
 def test_the_pose_in_the_tags_is_undone(tmp_path, bay):

@@ -8,6 +8,7 @@ import numpy as np
 
 from pano_batch.arrays import Array, Map, Picture
 from pano_batch.errors import SourceError, UsageError
+from pano_batch.media.losses import Loss
 from pano_batch.media.reading import open_media, read_frames
 from pano_batch.pictures import decode_map
 from pano_batch.saliency.models import ModelChoice, choose_model
@@ -50,7 +51,9 @@ def read_panorama(
         sampling = Sampling(every_s=_FIRST_FRAME_ONLY, exact_times=True, max_width_px=max_width_px)
         with open_media(path, sampling, hints) as media:
             (frame,) = read_frames(media, media.stamps)
-            return frame, media.unwrapping.covered
+            if isinstance(frame, Loss):
+                raise SourceError(f"its first frame is {frame.cause}")
+            return frame.picture, frame.covered
     except SourceError as error:
         error.args = (f"{path}: {error}",)
         raise

@@ -1,10 +1,12 @@
-"""From a decoded video frame to RGB as a player would show it."""
+"""From a decoded frame to RGB as a player would show it."""
 
+import struct
 from functools import cache
 
 import av
 import cv2
 import numpy as np
+from av.sidedata.sidedata import Type
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from pano_batch.arrays import Array, Picture
@@ -16,6 +18,13 @@ _WHITE_NITS = 203  # where HDR puts diffuse white (ITU-R BT.2408)
 _GAMMA = 2.4
 _KNEE = 0.6  # light above this share of white is rolled off, so that highlights keep some detail
 _BRIGHTEST = 4.0  # times white
+_MIDDLE_GREY = 0.18
+_BRIGHTEST_IF_CONVERTED = (0.9, 1.01)  # real light has no such ceiling
+_METERED_PIXELS = 256  # along each side
+
+
+def _rolled_off(light: Array) -> Array:
+    return np.asarray(np.minimum(light, _KNEE) + (1 - _KNEE) * np.tanh(np.maximum(light - _KNEE, 0) / (1 - _KNEE)))
 
 
 @cache
@@ -32,7 +41,7 @@ def _curves(transfer: int) -> tuple[Array, Array]:
         light = signal**_GAMMA
     shown = signal * _BRIGHTEST
     if transfer in (_PQ, _HLG):
-        shown = np.minimum(shown, _KNEE) + (1 - _KNEE) * np.tanh(np.maximum(shown - _KNEE, 0) / (1 - _KNEE))
+        shown = _rolled_off(shown)
     to_light = np.rint(np.minimum(light / _BRIGHTEST, 1) * 65535).astype(np.uint16)
     return to_light, np.rint(np.minimum(shown, 1) ** (1 / _GAMMA) * 255).astype(np.uint8)
 
@@ -49,5 +58,32 @@ def to_picture(frame: av.VideoFrame, reformatter: VideoReformatter) -> Picture:
         to_light, to_signal = _curves(frame.color_trc)
         light = cv2.LUT(picture, to_light)
         picture = cv2.LUT(cv2.transform(light, _BT2020_TO_BT709) if is_wide else light, to_signal)
-    quarter_turns = round(frame.rotation / 90) % 4
-    return np.ascontiguousarray(np.rot90(picture, quarter_turns)) if quarter_turns else picture
+    return _as_displayed(picture, frame)
+
+
+def _as_displayed(picture: Picture, frame: av.VideoFrame) -> Picture:
+    """Turned and mirrored by the display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
+    if not (matrix := frame.side_data.get(Type.DISPLAYMATRIX)):
+        return picture
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    if a * d == b * c:  # such as all zeros, which players ignore
+        return picture
+    if abs(b) > abs(a):
+        picture, a, d = picture.swapaxes(0, 1), c, b
+    return np.ascontiguousarray(picture[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+
+
+def tone_map(light: Array) -> Picture:
+    """Takes linear RGB in any unit, and exposes it as a camera would: its mean, in stops, becomes middle grey."""
+    sample = light[:: max(len(light) // _METERED_PIXELS, 1), :: max(light.shape[1] // _METERED_PIXELS, 1)].mean(axis=2)
+    if _BRIGHTEST_IF_CONVERTED[0] < light.max() <= _BRIGHTEST_IF_CONVERTED[1]:
+        # It was converted from an ordinary picture, and many tools don't make the values linear when they do that.
+        middle = float(np.median(sample.clip(0)))
+        power = min((1, 1 / _GAMMA), key=lambda power: abs(middle**power - _MIDDLE_GREY ** (1 / _GAMMA)))
+        return np.asarray(np.rint(light.clip(0, 1) ** power * 255), np.uint8)
+    lit = sample[np.isfinite(sample) & (sample > 0)]  # black margins say nothing of the exposure
+    gain = _MIDDLE_GREY / np.exp(np.log(lit, dtype=float).mean()) if lit.size else 1
+    steps = np.empty(light.shape, np.uint16)
+    for row, line in zip(steps, light, strict=True):  # a row at a time, since these pictures are huge in float
+        row[:] = np.nan_to_num(np.clip(line.astype(np.float32) * (gain / _BRIGHTEST), 0, 1)) * 65535
+    return cv2.LUT(steps, _curves(_PQ)[1])

@@ -1,142 +1,214 @@
 """Deciding a source's layout. The user outranks the pixels, and clear pixels outrank the tags."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pano_batch.arrays import Array
 from pano_batch.errors import UnusableError
-from pano_batch.media import evidence
-from pano_batch.media.evidence import Join
-from pano_batch.media.layout import VR180, Layout, Tags, left_eye
-from pano_batch.settings import GivenProjection, Projection, Stereo
+from pano_batch.media import network
+from pano_batch.media.bars import possible_bars
+from pano_batch.media.cubes import YOUTUBES
+from pano_batch.media.evidence import has_two_discs
+from pano_batch.media.layout import VR180, Bars, Layout, Tags
+from pano_batch.media.pixels import CubeFit, Eye, Pixels, is_near
+from pano_batch.settings import GivenProjection, Hints, Projection, Stereo
 
-_SPHERES: tuple[Projection, ...] = ("equirectangular", "eac", "cubemap")
-# Likeness of halves. Mono pictures reach 0.5 by chance, and real pairs of eyes have 0.7 or more.
-_UNLIKE, _ALIKE, _TWINS = 0.33, 0.55, 0.68
-_POLES_MEET, _POLES_APART = 0.5, 0.7
+# These are log-odds, as the networks give them.
+_TRUST_IN_TAGS = 3  # that fit the picture's shape
+_CLEAR_ODDS = 3  # for or against a sphere, before a reason says so
+# Nearly every cube in YouTube's order is EAC, so no evidence means EAC. Between these two, the user is asked.
+_PLAIN_CUBE_ODDS, _EAC_ODDS = -1.4, -0.4
+
+_STALE_ASPECT = 0.03  # tags were written for another picture if its shape differs by more than this share
+# The shapes that a frame is made in. Blank lines are bars only if one of these is left: else they are black poles.
+_MONO_ASPECTS, _STEREO_ASPECTS, _CUBE_ASPECTS = (2,), (1, 2, 4), (3 / 2, 6, 1 / 6)
 
 _OR_SAY = "if that is wrong, give --projection"
-_REASONS: dict[Projection | None, str] = {
-    "flat": f"a flat picture, not a 360° one; {_OR_SAY}",
-    "partial": "a partial or cylindrical panorama with no tags that place it: export it as equirectangular with its "
-    f"360° tags, or give --projection vr180 for half a sphere; {_OR_SAY}",
-    "dual_fisheye": f"raw dual fisheye: stitch it in the camera's own app and export it as equirectangular; {_OR_SAY}",
-    None: "too little detail to tell its layout: give --projection and --stereo",
-}
+_EXPORT = "export it as equirectangular with its 360° tags"
+_FLAT = f"a flat picture, not a 360° one; {_OR_SAY}"
+_OPEN = f"its left and right edges don't meet, so it is a flat picture or a partial panorama; {_OR_SAY}"
+_BAND = f"a partial panorama: it goes all round, but not from pole to pole, and no tags place it: {_EXPORT}; {_OR_SAY}"
+_PART = f"a partial panorama, and no tags place it: {_EXPORT}, or give --projection vr180 for half a sphere; {_OR_SAY}"
+_LENSES = f"raw dual fisheye: stitch it in the camera's own app and export it as equirectangular; {_OR_SAY}"
+_UNCLEAR = "the picture doesn't show whether it is a whole sphere, and no tags that fit it say: give --projection"
+_USUAL_REASONS: dict[Projection | None, str] = {"flat": _FLAT, "partial": _PART, "dual_fisheye": _LENSES}
 
 
 class LayoutError(UnusableError):
-    """A skip that naming the layout can overrule."""
+    """A skip that naming the layout can overrule. Without a projection, it is not clear what the frames show."""
 
     def __init__(self, projection: Projection | None, stereo: Stereo | None = None, reason: str | None = None):
-        super().__init__(reason or _REASONS[projection])
+        super().__init__(reason or _USUAL_REASONS.get(projection, _UNCLEAR))
         self.projection, self.stereo = projection, stereo
 
 
-def _verdict(join: Join) -> bool | None:
-    """Whether the borders belong together; None if they are too plain to say."""
-    if join.detail > 8 and ((join.gap < 2.3 and join.match > 0.5) or (join.match > 0.8 and join.detail > 40)):
-        return True
-    return False if join.gap > 2.3 and join.match < 0.45 else None
+def _refusal(eye: Eye, stereo: Stereo) -> LayoutError:
+    """For frames that are no whole sphere."""
+    if eye.closes:
+        return LayoutError("partial", stereo, _BAND)
+    if eye.closes is False and (stereo != "mono" or eye.sphere_odds > _CLEAR_ODDS):
+        return LayoutError("partial", stereo)
+    if eye.sphere_odds < -_CLEAR_ODDS and eye.shape != "wide":
+        return LayoutError("flat", stereo)
+    return LayoutError("flat", stereo, _OPEN) if eye.closes is False else LayoutError(None, stereo)
 
 
-@dataclass(frozen=True)
-class _Pixels:
-    frames: Array
+def _fits(tags: Tags, aspect: float) -> bool:
+    return tags.stated_aspect is None or abs(aspect / tags.stated_aspect - 1) <= _STALE_ASPECT
 
-    def eyes(self, projection: Projection, stereo: Stereo) -> Array:
-        return np.stack([left_eye(frame, projection, stereo) for frame in self.frames])
 
-    @cached_property
-    def pairing(self) -> tuple[float, Stereo]:
-        """The likelier way for the frames to be two eyes, and how alike those are."""
-        options: list[tuple[float, Stereo]] = [
-            (evidence.likeness(*np.split(self.frames, 2, axis=1)), "top_bottom"),
-            (evidence.likeness(*np.split(self.frames, 2, axis=2)), "side_by_side"),
-        ]
-        return max(options)
+def _stereo(pixels: Pixels, tags: Tags, hints: Hints) -> Stereo:
+    if stereo := hints.stereo or (tags.stereo if tags.stereo and not pixels.refutes(tags.stereo) else pixels.stereo):
+        return stereo
+    raise LayoutError(None, reason="can't tell whether its halves are two eyes: give --stereo")
 
-    def closes(self, projection: Projection, stereo: Stereo) -> bool | None:
-        """Whether the borders meet as this layout would have them."""
-        eyes = self.eyes(projection, stereo)
-        return _verdict(
-            evidence.seam(eyes) if projection == "equirectangular" else evidence.cube_edges(eyes, projection)
+
+def _cube_projection(fit: CubeFit, layout: Layout) -> Projection:
+    """A plain cube's edges meet just as EAC's do. Only YouTube gives a cube a mesh, or lays eyes on their sides."""
+    tags = layout.tags
+    if fit.cube != YOUTUBES:
+        return "cubemap"
+    if tags.mesh or tags.origin == "format note" or layout.stereo == "side_by_side":
+        return "eac"
+    odds = network.equi_angular_odds(np.concatenate(fit.faces))
+    if odds - _TRUST_IN_TAGS * (tags.projection == "cubemap") < _PLAIN_CUBE_ODDS:
+        return "cubemap"
+    if odds < _EAC_ODDS:
+        raise LayoutError(
+            None, layout.stereo, "a cube, but of which kind is not clear: give --projection eac or cubemap"
         )
-
-    def pole_spread(self, stereo: Stereo) -> float:
-        return evidence.pole_spread(self.eyes("equirectangular", stereo))
-
-    def spheres(self, projections: tuple[Projection, ...], stereo: Stereo) -> list[Projection]:
-        closed = [projection for projection in projections if self.closes(projection, stereo)]
-        return [one for one in closed if one != "equirectangular" or self.pole_spread(stereo) < _POLES_MEET]
-
-    def shows_lenses(self) -> bool:
-        """Black corners pass for poles and a seam, but not for a cube's edges: those outrank the look of discs."""
-        if not evidence.has_two_discs(self.frames):
-            return False
-        return not any(self.spheres(("eac", "cubemap"), stereo) for stereo in ("mono", self.pairing[1]))
-
-    def stereo(self, projections: tuple[Projection, ...]) -> Stereo | None:
-        """None if in doubt. Middling likeness counts only if each half is a whole sphere."""
-        likeness, pair = self.pairing
-        if likeness > _TWINS:
-            return pair
-        if likeness > _UNLIKE and self.spheres(projections, pair):
-            return pair if likeness > _ALIKE or pair == "side_by_side" else None
-        return "mono" if likeness < _ALIKE or self.spheres(projections, "mono") else None
+    return "eac"
 
 
-def _unusable(pixels: _Pixels, stereo: Stereo) -> Projection | None:
-    """What frames that are no whole sphere show instead, if that is clear."""
-    closes, spread = pixels.closes("equirectangular", stereo), pixels.pole_spread(stereo)
-    if closes:
-        return "partial" if spread > _POLES_APART else None
-    if closes is False:
-        return "partial" if stereo != "mono" or spread < 0.25 else "flat"
-    return "flat" if spread > _POLES_APART else None
+def _seen(layout: Layout) -> Layout:
+    """A layout that the pixels have decided."""
+    tags = layout.tags
+    agree = tags.projection in (None, layout.projection) and tags.stereo in (None, layout.stereo)
+    if not agree:
+        return replace(layout, decided_by=f"pixels, against the {tags.origin}")
+    return replace(layout, decided_by=f"pixels and {tags.origin}" if tags.projection else "pixels")
 
 
-def decide_layout(frames: Array, tags: Tags, *, projection: GivenProjection | None, stereo: Stereo | None) -> Layout:
-    """Takes `evidence.to_grey` of a few frames, and what the user gave."""
-    if projection == "vr180":
-        projection, tags = "partial", replace(tags, window=VR180, mesh=None)
-    pixels, placed = _Pixels(frames), bool(tags.window or tags.mesh)
-    if projection in ("flat", "dual_fisheye") or (projection == "partial" and not placed):
-        raise LayoutError(projection, stereo)
-    if projection is None and not placed and pixels.shows_lenses():
+def _as_given(pixels: Pixels, layout: Layout, given: GivenProjection) -> Layout:
+    projection = "partial" if given == "vr180" else given
+    cube = YOUTUBES if projection == "eac" else pixels.best_fit(layout.stereo).cube if projection == "cubemap" else None
+    return replace(layout, projection=projection, cube=cube, decided_by="option")
+
+
+def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
+    """Takes an equirectangular layout with all else filled in."""
+    tags, stereo, eye = layout.tags, layout.stereo, pixels.eye(layout.stereo)
+    are_stale = not _fits(tags, eye.aspect) or (tags.stereo not in (None, "mono") and stereo == "mono")
+    as_placed = replace(layout, projection="partial", decided_by=tags.origin)
+    # A band with a plain sky and ground can pass for a sphere, so pixels overrule only a window with two sides.
+    if tags.window and tags.window.goes_round and not are_stale:
+        return as_placed
+    if eye.closes and eye.is_sphere() and not (are_stale and eye.shape == "wide"):
+        return _seen(layout)
+    fit = pixels.best_fit(stereo)
+    if fit.closes:
+        return _seen(replace(layout, projection=_cube_projection(fit, layout), cube=fit.cube))
+    if (tags.window or tags.mesh) and not are_stale:
+        return as_placed
+    if tags.projection == "cubemap" and fit.closes is None:
+        return replace(layout, projection="cubemap", cube=fit.cube, decided_by=tags.origin)
+    if tags.projection == "equirectangular" and not are_stale and eye.is_sphere(trust=_TRUST_IN_TAGS):
+        return _seen(layout) if eye.is_sphere() and pixels.is_textured else replace(layout, decided_by=tags.origin)
+    if not eye.closes and eye.is_sphere():
+        return _seen(layout)
+    raise _refusal(eye, stereo)
+
+
+def _leave_a_whole_frame(layout: Layout, aspect: float, outer_aspect: float) -> bool:
+    """Whether its bars can be believed."""
+    bars, is_given = layout.bars, layout.decided_by == "option"
+    if not any(bars) or (not is_given and (layout.cube or not (bars.top or bars.bottom))):
+        return True  # borders that meet have proved them, and no sphere has a pole at its side
+    usual = (_MONO_ASPECTS if layout.stereo == "mono" else _STEREO_ASPECTS) + (_CUBE_ASPECTS if layout.cube else ())
+    # A plain pole's last few lines look like a thin bar.
+    is_no_gain = not (bars.left or bars.right) and is_near(aspect, outer_aspect) and is_near(outer_aspect, *usual)
+    return is_near(aspect, *usual) and not is_no_gain
+
+
+def _first_that_fits(readings: Sequence[Pixels], tags: Tags, hints: Hints) -> tuple[Layout, Pixels]:
+    """Takes the frames without each set of bars that they may have; the last has none."""
+    refusals = []
+    for pixels in readings:
+        try:
+            stereo = _stereo(pixels, tags, hints)
+            layout = Layout(projection="equirectangular", stereo=stereo, bars=pixels.bars, tags=tags)
+            layout = _as_given(pixels, layout, hints.projection) if hints.projection else _as_shown(pixels, layout)
+        except LayoutError as refusal:
+            refusals.append(refusal)
+            continue
+        if _leave_a_whole_frame(layout, pixels.eye("mono").aspect, readings[-1].eye("mono").aspect):
+            return layout, pixels
+    raise min(reversed(refusals), key=lambda refusal: refusal.projection is None)
+
+
+def _refuse_lenses(readings: Sequence[Pixels]) -> None:
+    if any(has_two_discs(pixels.frames) for pixels in readings):
         raise LayoutError("dual_fisheye", "mono")
-    candidates = _SPHERES if projection is None else (projection,) if projection in _SPHERES else ()
 
-    # Halves that aren't alike refute a stereo tag only if there is a picture to compare.
-    seen_stereo = pixels.stereo(candidates) if stereo is None else stereo
-    if stereo is None and tags.stereo and seen_stereo == "mono" and not pixels.spheres(_SPHERES, "mono"):
-        seen_stereo = None
-    stereo = seen_stereo or tags.stereo
-    if stereo is None:
-        raise LayoutError(projection, reason="can't tell whether its halves are two eyes: give --stereo")
-    if projection:
-        return Layout(projection=projection, stereo=stereo, tags=tags, decided_by="option")
 
-    if tags.cylindrical:
-        raise LayoutError("partial", stereo)
-    spheres = pixels.spheres(_SPHERES, stereo)
-    # A band with plain sky and ground passes for a sphere, so pixels overrule only a window with two sides.
-    if tags.window and (tags.window.width > 0.99 or not spheres):
-        return Layout(projection="partial", stereo=stereo, tags=tags, decided_by=tags.origin)
-    if len(spheres) == 1:
-        agreed = tags.projection in (None, spheres[0]) and tags.stereo in (None, stereo)
-        decided_by = (
-            f"pixels, against the {tags.origin}"
-            if not agreed
-            else f"pixels and {tags.origin}"
-            if tags.projection
-            else "pixels"
-        )
-        return Layout(projection=spheres[0], stereo=stereo, tags=tags, decided_by=decided_by)
-    if tags.projection in _SPHERES and pixels.closes(tags.projection, stereo) is not False:
-        return Layout(projection=tags.projection, stereo=stereo, tags=tags, decided_by=tags.origin)
-    if tags.mesh and stereo != "mono" and pixels.closes("eac", stereo) is False:
-        return Layout(projection="partial", stereo=stereo, tags=tags, decided_by=tags.origin)
-    raise LayoutError(None if spheres else _unusable(pixels, stereo), stereo)
+def decide_layout(greys: Sequence[Array], tags: Tags, hints: Hints) -> Layout:
+    """Takes a few whole frames in grey, and what the user gave."""
+    if hints.projection == "vr180":
+        tags = replace(tags, window=VR180, mesh=None)
+    given, is_placed = hints.projection, bool(tags.window or tags.mesh)
+    if given in ("flat", "dual_fisheye") or (given == "partial" and not is_placed):
+        raise LayoutError(given, hints.stereo)
+    readings = [Pixels(greys, bars) for bars in ([Bars()] if is_placed else possible_bars(greys))]
+    if tags.other_projection and not given:
+        reason = f"its tags say that it is {tags.other_projection}: export it as equirectangular; {_OR_SAY}"
+        raise LayoutError("partial", hints.stereo or readings[-1].stereo, reason)
+    if given or is_placed:
+        return _first_that_fits(readings, tags, hints)[0]
+    # Lenses pass for a seam where they touch the frame. But night scenes and bars have black corners too.
+    try:
+        layout, pixels = _first_that_fits(readings, tags, hints)
+    except LayoutError:
+        _refuse_lenses(readings)
+        raise
+    if not layout.cube and pixels.eye("top_bottom" if layout.stereo == "top_bottom" else "mono").sphere_odds < 0:
+        _refuse_lenses(readings)
+    return layout
+
+
+def _still_holds(pixels: Pixels, layout: Layout) -> bool:
+    if pixels.refutes(layout.stereo):
+        return False
+    if layout.cube:
+        return pixels.fit(layout.stereo, layout.cube).closes is not False
+    eye = pixels.eye(layout.stereo)
+    if layout.projection == "partial" or eye.closes or (eye.closes is None and not pixels.is_textured):
+        return True
+    return eye.sphere_odds > (0 if eye.closes is False else -_CLEAR_ODDS)
+
+
+def _has_other_bars(grey: Array, usual: Bars) -> bool:
+    """Black poles have edges too, but leave no frame of a usual shape."""
+    options = possible_bars([grey])
+    if any(usual):
+        return usual not in options
+    sizes = (bars.inner_size(grey.shape[::-1]) for bars in options if any(bars))
+    return not is_near(grey.shape[1] / len(grey), 2) and any(is_near(width / height, 2) for width, height in sizes)
+
+
+def layout_of_frame(grey: Array, usual: Layout, hints: Hints) -> Layout:
+    """An edited video may change part-way. Raises `LayoutError` if this frame is clearly no panorama."""
+    if hints.projection:
+        return usual
+    has_own_bars = usual.projection != "partial" and _has_other_bars(grey, usual.bars)
+    holds = _still_holds(Pixels([grey], usual.bars), usual)
+    if holds and not has_own_bars:
+        return usual
+    try:
+        own = decide_layout([grey], Tags(pose_deg=usual.tags.pose_deg), hints)
+    except LayoutError as refusal:
+        if holds or (refusal.projection is None and not usual.cube):
+            return usual
+        raise
+    return usual if (own.cube, own.stereo, own.bars) == (usual.cube, usual.stereo, usual.bars) else own

@@ -1,4 +1,4 @@
-"""What the pixels of a few frames say about their layout. Each measure takes (frames, height, width) float32 grey."""
+"""What the borders and halves of a few frames say about their layout. Measures take (frames, height, width) grey."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,16 +8,38 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from pano_batch.arrays import Array, Picture
-from pano_batch.media.layout import CUBE_FACES
+from pano_batch.arrays import Array
+from pano_batch.media.cubes import Cube, face_axes
 from pano_batch.pictures import resize
 
-_WIDTH, _HEIGHT = 768, 512  # divisible into eyes, and those into faces
+_WIDTH, _HEIGHT = 768, 528  # divisible into eyes, and those into a row or a column of faces
 _NOISE = 0.4  # grey levels that compression alone can account for
+_FULL_SLOPE = 2  # grey levels over two pixels; a steeper one counts no more, so one horizon can't outvote all else
+_NEAR_LINE = 2  # lines inward: a border is compared with its partner, and with this line of its own
+_LEAST_SELF_AGREEMENT = 0.4  # where lines agree less with their own neighbours, a match with a partner is chance
+_TINY = 1e-6
+_POLE_SAMPLES = 96  # round a row: coarse enough that grain averages out
+_BUSY_ROWS_QUANTILE = 0.75  # half of a picture may be sky
+
+# Likeness is measured on small copies of the halves, in patches, each of which may shift sideways for parallax.
+_EYE_WIDTH, _EYE_HEIGHT, _PATCH_PX = 192, 96, 16
+_MOST_PARALLAX_PX = 6  # 11° of a sphere, as of a thing within a third of a metre
+_LEAST_EYE_DETAIL = 10  # pixels; with fewer, likeness tends to 0
+_LEAST_TEXTURE = 0.1  # a patch's mean detail; a gradient or a flat tone has none
+_TONE_WIDTH = 16
+_TONE_STRICTNESS = 4  # two eyes agree in tone to about 0.95, and the halves of a symmetric room to about 0.8
+
+# A lens is judged on a small square, from -1 to 1 each way.
+_LENS_PX = 64
+_CORNER_FROM = 0.84  # both ways: outside the circle of any lens
+_RIM_AT, _RIM_HALF_WIDTH, _RIM_HALF_LENGTH = 0.88, 0.05, 0.28  # four patches, just inside the circle
+_DARKEST_QUANTILE, _BLACK_CORNER = 0.75, 24  # grey levels; flare lifts a real camera's corners this far
+_UNLIT_RIMS = 2  # of the eight, which may face something black
+_RIM_OVER_CORNER, _RIM_MARGIN = 1.5, 2  # a ratio, and grey levels
 
 
-def to_grey(pictures: Iterable[Picture]) -> Array:
-    greys = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures)
+def reduced(greys: Iterable[Array]) -> Array:
+    """Frames as the measures take them."""
     return np.stack([resize(grey, width=_WIDTH, height=_HEIGHT) for grey in greys]).astype(np.float32)
 
 
@@ -31,87 +53,109 @@ class Join:
 
 
 def _detail(lines: Array) -> Array:
-    """Slopes along each line, limited so that one strong horizon counts no more than any other detail."""
+    """Slopes along each line, from -1 to 1."""
     smooth = cv2.GaussianBlur(lines, (7, 1), 1.0)
     slopes = smooth[:, 2:] - smooth[:, :-2]
-    return np.asarray(np.tanh(np.sign(slopes) * np.maximum(np.abs(slopes) - _NOISE, 0) / 2))
+    return np.asarray(np.tanh((slopes - np.clip(slopes, -_NOISE, _NOISE)) / _FULL_SLOPE))
 
 
 def _agreement(first: Array, second: Array) -> float:
-    return float(2 * np.sum(first * second) / (np.sum(first**2 + second**2) + 1e-6))
+    return float(2 * np.sum(first * second) / (np.sum(first**2 + second**2) + _TINY))
 
 
 def _join(first: Array, second: Array) -> Join:
     """Each border is (lines, depth, length), its outermost line first."""
     ours, theirs = _detail(first[:, 0]), _detail(second[:, 0])
-    within = (_agreement(ours, _detail(first[:, 2])) + _agreement(theirs, _detail(second[:, 2]))) / 2
-    steps = np.abs(first[:, 0] - first[:, 2]).mean() + np.abs(second[:, 0] - second[:, 2]).mean()
-    gap = (np.abs(first[:, 0] - second[:, 0]).mean() + _NOISE) / (steps / 2 + _NOISE)
+    within = (_agreement(ours, _detail(first[:, _NEAR_LINE])) + _agreement(theirs, _detail(second[:, _NEAR_LINE]))) / 2
+    steps = sum(np.abs(border[:, 0] - border[:, _NEAR_LINE]).mean() for border in (first, second)) / 2
+    gap = (np.abs(first[:, 0] - second[:, 0]).mean() + _NOISE) / (steps + _NOISE)
     detail = np.sum(ours**2 + theirs**2, axis=1).mean() / 2
-    return Join(_agreement(ours, theirs) / max(within, 0.4), float(detail), float(gap))
+    return Join(_agreement(ours, theirs) / max(within, _LEAST_SELF_AGREEMENT), float(detail), float(gap))
 
 
 def seam(eyes: Array) -> Join:
     """Of the left and right borders. Some stitchers leave a dark line there, so it also looks just inside."""
-    columns = eyes.transpose(0, 2, 1)
-    outer, inner = (_join(columns[:, skip : skip + 3], columns[:, ::-1][:, skip : skip + 3]) for skip in (0, 1))
+    columns, depth = eyes.transpose(0, 2, 1), _NEAR_LINE + 1
+    outer, inner = (_join(columns[:, skip:][:, :depth], columns[:, ::-1][:, skip:][:, :depth]) for skip in (0, 1))
     return outer if outer.match >= inner.match else inner
 
 
 @cache
-def _cube_edges(projection: str) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+def _cube_edges(cube: Cube) -> list[tuple[tuple[int, int], tuple[int, int]]]:
     """Pairs of (face, quarter turns that bring the border to the top), without those that lie side by side anyway."""
     borders = {
         (face, turns): centre + outward
-        for face, (centre, right, up) in enumerate(CUBE_FACES[projection])
+        for face, (centre, right, up) in enumerate(face_axes(cube))
         for turns, outward in enumerate((up, right, -up, -right))
     }
     pairs = [(one, other) for one, other in combinations(borders, 2) if np.array_equal(borders[one], borders[other])]
     return [(one, other) for one, other in pairs if (other[0] - one[0], one[1], other[1]) != (1, 1, 3)]
 
 
-def cube_edges(eyes: Array, projection: str) -> Join:
-    side = min(eyes.shape[1] // 2, eyes.shape[2] // 3)
-    square = np.stack([resize(np.ascontiguousarray(eye), width=3 * side, height=2 * side) for eye in eyes])
-    faces = [face for row in np.split(square, 2, axis=1) for face in np.split(row, 3, axis=2)]
+def cube_faces(eyes: Array, cube: Cube) -> Array:
+    """(6, frames, side, side)."""
+    side = min(eyes.shape[1] // cube.rows, eyes.shape[2] // cube.columns)
+    size = {"width": cube.columns * side, "height": cube.rows * side}
+    square = np.stack([resize(np.ascontiguousarray(eye), **size) for eye in eyes])
+    return np.stack([face for row in np.split(square, cube.rows, 1) for face in np.split(row, cube.columns, 2)])
+
+
+def cube_edges(faces: Array, cube: Cube) -> tuple[Join, list[Join]]:
+    """Of all its edges together, and of each."""
     ours, theirs = (
-        np.concatenate([np.rot90(faces[face], turns, axes=(1, 2))[:, :3] for face, turns in borders])
-        for borders in zip(*_cube_edges(projection), strict=True)
+        [np.rot90(faces[face], turns, axes=(1, 2))[:, : _NEAR_LINE + 1] for face, turns in borders]
+        for borders in zip(*_cube_edges(cube), strict=True)
     )
-    join = _join(ours, theirs[..., ::-1])
-    return Join(join.match, join.detail * len(_cube_edges(projection)), join.gap)
+    theirs = [border[..., ::-1] for border in theirs]
+    whole = _join(np.concatenate(ours), np.concatenate(theirs))
+    return Join(whole.match, whole.detail * len(ours), whole.gap), list(map(_join, ours, theirs))
 
 
 def pole_spread(eyes: Array) -> float:
     """Small where the top and bottom rows are each one point: their detail, over that of the picture at large."""
-    rows = np.stack([resize(np.ascontiguousarray(eye), width=96, height=eye.shape[0]) for eye in eyes])
+    rows = np.stack([resize(np.ascontiguousarray(eye), width=_POLE_SAMPLES, height=eye.shape[0]) for eye in eyes])
     detail = np.abs(np.diff(rows, axis=2)).mean(axis=(0, 2))
-    return float(max(detail[0], detail[-1]) / (np.quantile(detail, 0.75) + _NOISE))
+    return float(max(detail[0], detail[-1]) / (np.quantile(detail, _BUSY_ROWS_QUANTILE) + _NOISE))
 
 
 def likeness(first: Array, second: Array) -> float:
-    """Of two halves of the frames, as a pair of eyes: 1 if identical. Each patch may shift sideways, for parallax."""
-    slopes = [
-        np.concatenate([_detail(resize(np.ascontiguousarray(half), width=192, height=96)) for half in halves])
-        for halves in (first, second)
-    ]
+    """Of two halves of the frames, as a pair of eyes: 1 if identical."""
+    small = np.array(
+        [
+            [resize(np.ascontiguousarray(half), width=_EYE_WIDTH, height=_EYE_HEIGHT) for half in halves]
+            for halves in (first, second)
+        ]
+    )
+    ours, theirs = (_detail(np.concatenate(halves)) for halves in small)
+    start, across = _MOST_PARALLAX_PX + 1, _EYE_WIDTH // _PATCH_PX - 1
 
-    def patch_sums(values: Array) -> Array:
-        return np.asarray(values[:, 7:-7].reshape(-1, 16, 11, 16).sum(axis=(1, 3)))
+    def patches(slopes: Array, shift: int = 0) -> Array:
+        return slopes[:, start + shift :][:, : across * _PATCH_PX].reshape(-1, _PATCH_PX, across, _PATCH_PX)
 
-    best = np.max([patch_sums(slopes[0] * np.roll(slopes[1], shift, axis=1)) for shift in range(-6, 7)], axis=0)
-    of_detail = 2 * best.sum() / (patch_sums(slopes[0] ** 2 + slopes[1] ** 2).sum() + 10)
+    shifts = range(-_MOST_PARALLAX_PX, _MOST_PARALLAX_PX + 1)
+    best = np.max([np.einsum("aybx,aybx->ab", patches(ours), patches(theirs, shift)) for shift in shifts], axis=0)
+    of_detail = 2 * best.sum() / (patches(ours**2 + theirs**2).sum() + _LEAST_EYE_DETAIL)
     # A symmetric room has the same edges in both halves, but only two eyes see the same tones too.
-    tones = np.array([[resize(np.ascontiguousarray(half), width=16) for half in halves] for halves in (first, second)])
+    tones = np.array([[resize(half, width=_TONE_WIDTH) for half in halves] for halves in small])
     tones -= tones.mean(axis=3, keepdims=True)
-    return float(min(of_detail, 1 - 4 * (1 - _agreement(tones[0], tones[1]))))
+    return float(min(of_detail, 1 - _TONE_STRICTNESS * (1 - _agreement(tones[0], tones[1]))))
+
+
+def textured_share(frames: Array) -> float:
+    """Of the frames' patches, those that have any detail."""
+    slopes = np.abs(_detail(np.concatenate([resize(frame, width=_EYE_WIDTH, height=_EYE_HEIGHT) for frame in frames])))
+    return float(np.mean(resize(slopes, width=_TONE_WIDTH, height=len(slopes) // _PATCH_PX * 2) > _LEAST_TEXTURE))
 
 
 def has_two_discs(frames: Array) -> bool:
     """Two lit circles side by side with black corners: a camera's raw lenses."""
-    lens = resize(frames.max(axis=0), width=128, height=64).reshape(64, 2, 64).transpose(1, 0, 2)
-    down, across = np.mgrid[-1:1:64j, -1:1:64j]
-    dark = np.quantile(lens[:, np.minimum(np.abs(down), np.abs(across)) > 0.84], 0.75)
-    rims = [(np.abs(out - 0.88) < 0.05) & (np.abs(down * across) < 0.25) for out in (down, -down, across, -across)]
-    lit = np.sort([lens[:, rim].mean(axis=1) for rim in rims], axis=None)
-    return bool(dark < 24 and lit[2] > 1.5 * dark + 2)
+    pair = resize(frames.max(axis=0), width=2 * _LENS_PX, height=_LENS_PX)
+    lenses = pair.reshape(_LENS_PX, 2, _LENS_PX).transpose(1, 0, 2)
+    down, across = np.meshgrid(*[np.linspace(-1, 1, _LENS_PX)] * 2, indexing="ij")
+    dark = np.quantile(lenses[:, np.minimum(np.abs(down), np.abs(across)) > _CORNER_FROM], _DARKEST_QUANTILE)
+    rims = [
+        (np.abs(out - _RIM_AT) < _RIM_HALF_WIDTH) & (np.abs(along) < _RIM_HALF_LENGTH)
+        for out, along in ((down, across), (-down, across), (across, down), (-across, down))
+    ]
+    lit = np.sort([lenses[:, rim].mean(axis=1) for rim in rims], axis=None)
+    return bool(dark < _BLACK_CORNER and lit[_UNLIT_RIMS] > _RIM_OVER_CORNER * dark + _RIM_MARGIN)

@@ -8,11 +8,13 @@ import numpy as np
 
 from pano_batch.arrays import Array
 from pano_batch.errors import UnusableError
+from pano_batch.settings import Stereo
 from pano_batch.sphere.geometry import to_angles_deg
 from pano_batch.sphere.sampling import sample, to_pixels
 
 _LARGEST_BYTES = 16 << 20
 _INDEX_WIDTH = 2048
+_HALF = 0.501  # of a texture, with room for rounding
 _STRIP, _FAN = 1, 2
 
 
@@ -55,20 +57,31 @@ def _triangles(box: bytes) -> Array:
     return np.asarray(vertices[np.concatenate(corners)])
 
 
-def read_mesh(box: bytes) -> Mesh:
+def _within_eye(texture: Array, stereo: Stereo) -> Array:
+    """A mesh's u and v are usually those of one eye's picture, but with "custom" stereo they are the whole frame's."""
+    if stereo == "side_by_side" and texture[..., 0].max() <= _HALF:
+        return texture * (2, 1)
+    if stereo == "top_bottom" and texture[..., 1].min() >= 1 - _HALF:
+        return texture * (1, 2) - (0, 1)
+    return texture
+
+
+def read_mesh(box: bytes, stereo: Stereo) -> Mesh:
     try:
         triangles = _triangles(box)
     except (ValueError, IndexError, zlib.error):
         raise UnusableError("its projection mesh is damaged: export it as equirectangular") from None
     points = triangles[..., :3] * (1, 1, -1)  # OpenGL looks down -z
     x, y = to_pixels(*to_angles_deg(points), height=_INDEX_WIDTH // 2, width=_INDEX_WIDTH)
-    usable = (np.abs(np.linalg.det(points)) > 1e-12) & (np.ptp(x, axis=1) < _INDEX_WIDTH / 2)
-    owners = np.zeros((_INDEX_WIDTH // 2, _INDEX_WIDTH), np.float32)
+    # A triangle across the seam is drawn past the right edge, and brought round afterwards.
+    x += _INDEX_WIDTH * (x < x.max(axis=1, keepdims=True) - _INDEX_WIDTH / 2)
+    usable = np.abs(np.linalg.det(points)) > 1e-12
+    owners = np.zeros((_INDEX_WIDTH // 2, 2 * _INDEX_WIDTH), np.float32)
     for number, corners in enumerate(np.stack([x, y], axis=2)[usable].round().astype(np.int32), start=1):
         cv2.fillConvexPoly(owners, corners, (number,))
-    texture = np.dstack([triangles[usable][..., 3:], np.ones((usable.sum(), 3))])
+    texture = np.dstack([_within_eye(triangles[usable][..., 3:], stereo), np.ones((usable.sum(), 3))])
     to_texture = np.concatenate([np.zeros((1, 3, 3)), texture.mT @ np.linalg.inv(points[usable].mT)])
-    return Mesh(owners, to_texture.astype(np.float32))
+    return Mesh(np.maximum(*np.hsplit(owners, 2)), to_texture.astype(np.float32))
 
 
 def mesh_shares(mesh: Mesh, directions: Array) -> tuple[Array, Array]:

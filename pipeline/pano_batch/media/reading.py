@@ -1,53 +1,85 @@
 """A video or photo file as upright mono equirectangular frames."""
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Self
 
+import cv2
 from av.video.reformatter import VideoReformatter
 
-from pano_batch.arrays import Picture
+from pano_batch.arrays import Array, Picture
 from pano_batch.errors import SourceError
 from pano_batch.limits import Limits
 from pano_batch.media.colour import to_picture
-from pano_batch.media.detection import LayoutError, decide_layout
-from pano_batch.media.evidence import to_grey
+from pano_batch.media.detection import LayoutError, decide_layout, layout_of_frame
 from pano_batch.media.layout import Layout, Tags
+from pano_batch.media.losses import Gap, Loss, describe
 from pano_batch.media.photo import read_photo
+from pano_batch.media.suffixes import refuse_unread
 from pano_batch.media.tags import video_tags
+from pano_batch.media.timeline import Timeline
 from pano_batch.media.timing import Stamp, choose_frames
-from pano_batch.media.unwrap import Unwrapping, plan_unwrapping, unwrap
-from pano_batch.media.video import VideoFile, decode_frames, duration_s, read_stamps, video_tracks
+from pano_batch.media.unwrap import plan_unwrapping, unwrap
+from pano_batch.media.video import Decoded, VideoFile, decode_frames, video_tracks
 from pano_batch.pictures import resize
 from pano_batch.settings import Hints, Sampling
 
 _FIRST_LOOK, _SECOND_LOOK = 3, 8  # frames
+_LEAST_AGREEING = 2  # of the second look's frames, each judged alone, for a video that is 360° only in part
 _RAW_FISHEYE_SUFFIXES = (".insv", ".insp", ".osv")
-
-_Judge: TypeAlias = Callable[[Iterable[Picture], Tags], Layout]
 
 
 @dataclass(frozen=True)
+class _Coded:
+    """A frame as the file has it."""
+
+    picture: Picture
+    follows_damage: bool = False
+
+    @classmethod
+    def of(cls, decoded: Decoded, reformatter: VideoReformatter) -> Self:
+        return cls(to_picture(decoded.frame, reformatter), decoded.follows_damage)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Media:
-    video: VideoFile | None  # None for a photo
-    duration_s: float | None
+    video: VideoFile | None = None  # None for a photo
+    duration_s: float | None = None
+    gaps: Sequence[Gap] = ()
     stamps: list[Stamp]  # of the frames to keep
-    unwrapping: Unwrapping
-    decoded: dict[Stamp, Picture]  # those that were decoded to find the layout; each is handed on once
+    layout: Layout  # the usual one
+    frame_size: tuple[int, int]
+    max_width_px: int
+    hints: Hints
+    decoded: dict[Stamp, _Coded]  # those that were decoded to find the layout; each is handed on once
+
+
+@dataclass(frozen=True)
+class Frame:
+    time_s: float
+    picture: Picture
+    covered: Array | None  # a small bool map of where there is a picture; None if everywhere
+    follows_damage: bool
 
 
 def _spread(stamps: Sequence[Stamp], count: int) -> list[Stamp]:
     return [stamps[index] for index in sorted({int((slot + 0.5) * len(stamps) / count) for slot in range(count)})]
 
 
-def _pictures(video: VideoFile | None, stamps: Sequence[Stamp]) -> Generator[Picture]:
+def _grey(picture: Picture, size: tuple[int, int]) -> Array:
+    return resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), width=size[0], height=size[1])  # a stream may change size
+
+
+def _decode(video: VideoFile | None, stamps: Sequence[Stamp]) -> Generator[_Coded | None]:
     if video and stamps:
         reformatter = VideoReformatter()
         with video.reader() as (container, track):
-            yield from (to_picture(frame, reformatter) for frame in decode_frames(container, track, stamps))
+            for decoded in decode_frames(container, track, stamps):
+                yield _Coded.of(decoded, reformatter) if decoded else None
 
 
 def _refuse_raw(path: Path, track_sizes: Sequence[tuple[int, int]]) -> None:
@@ -59,36 +91,78 @@ def _refuse_raw(path: Path, track_sizes: Sequence[tuple[int, int]]) -> None:
         raise LayoutError("dual_fisheye")
 
 
-def _choose(video: VideoFile, sampling: Sampling, hints: Hints) -> list[Stamp]:
+def _choose(video: VideoFile, sampling: Sampling, hints: Hints) -> tuple[list[Stamp], Timeline]:
     with video.reader() as (container, track):
-        clip = {"start_s": hints.start_s or 0, "end_s": hints.end_s or math.inf}
-        if stamps := list(choose_frames(read_stamps(container, track), sampling, **clip)):
-            return stamps
-    raise SourceError(f"it has no frames {'within the clip' if hints.start_s or hints.end_s else 'with timestamps'}")
+        timeline, clip = Timeline(container, track), {"start_s": hints.start_s or 0, "end_s": hints.end_s or math.inf}
+        if stamps := list(choose_frames(timeline, sampling, **clip)):
+            return stamps, timeline
+    lacking = f"it has no frames {'within the clip' if hints.start_s or hints.end_s else 'that can be decoded'}"
+    raise SourceError(f"{lacking} ({gaps})" if (gaps := describe([], timeline.gaps)) else lacking)
 
 
-def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, limits: Limits, judge: _Judge) -> Media:
+def _with_note(tags: Tags, noted: Tags | None) -> Tags:
+    if not noted or tags.projection:
+        return tags
+    return replace(tags, origin=noted.origin, projection=noted.projection, stereo=tags.stereo or noted.stereo)
+
+
+def _first_look(video: VideoFile, stamps: list[Stamp]) -> tuple[dict[Stamp, _Coded], Tags]:
+    """A few frames, or failing those the first that can be decoded; and the tags, which FFmpeg attaches to them."""
+    reformatter = VideoReformatter()
+    with video.reader() as (container, track):
+        for look in (_spread(stamps, _FIRST_LOOK), *([stamp] for stamp in stamps)):
+            pairs = zip(look, decode_frames(container, track, look), strict=True)
+            if found := {stamp: decoded for stamp, decoded in pairs if decoded}:
+                coded = {stamp: _Coded.of(one, reformatter) for stamp, one in found.items()}
+                return coded, video_tags(video.path, next(iter(found.values())).frame)
+    raise SourceError("none of its frames can be decoded: the file is damaged")
+
+
+def _second_look(greys: list[Array], tags: Tags, hints: Hints) -> Layout:
+    """The first few frames may have been titles, or black; or the video may be flat in part."""
+    try:
+        return decide_layout(greys, tags, hints)
+    except LayoutError:
+        layouts = []
+        for grey in greys:
+            with suppress(LayoutError):
+                layouts.append(decide_layout([grey], tags, hints))
+        # Tags alone would pass the black frames of a flat video.
+        counts = Counter(layout for layout in layouts if layout.decided_by.startswith("pixels"))
+        if counts and max(counts.values()) >= _LEAST_AGREEING:
+            return counts.most_common(1)[0][0]
+        raise
+
+
+def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, limits: Limits, noted: Tags | None) -> Media:
     with video.reader() as (container, track):
         limits.check_frame(track.width, track.height)
         if not hints.projection:
             _refuse_raw(video.path, [(other.width, other.height) for other in video_tracks(container)])
-        length_s = duration_s(container, track)
-    stamps, decoded, reformatter = _choose(video, sampling, hints), {}, VideoReformatter()
-    with video.reader() as (container, track):
-        first_look = _spread(stamps, _FIRST_LOOK)
-        for stamp, frame in zip(first_look, decode_frames(container, track, first_look), strict=True):
-            decoded[stamp] = to_picture(frame, reformatter)
-        tags = video_tags(video.path, frame)
+    stamps, timeline = _choose(video, sampling, hints)
+    decoded, tags = _first_look(video, stamps)
+    tags, size = _with_note(tags, noted), next(iter(decoded.values())).picture.shape[1::-1]
+    greys = [_grey(one.picture, size) for one in decoded.values()]
     try:
-        layout = judge(decoded.values(), tags)
-    except LayoutError:  # those few may have been titles, or black
+        layout = decide_layout(greys, tags, hints)
+    except LayoutError:
         video.close()
-        span_s = stamps[-1].time_s - stamps[0].time_s + min(sampling.every_s, length_s or sampling.every_s)
-        layout = judge(
-            _pictures(video, _choose(video, Sampling(every_s=max(span_s / _SECOND_LOOK, 0.001)), hints)), tags
-        )
-    plan = plan_unwrapping(layout, frame_size=decoded[stamp].shape[1::-1], max_width_px=sampling.max_width_px)
-    return Media(video, length_s, stamps, plan, decoded)
+        span_s = stamps[-1].time_s - stamps[0].time_s + min(sampling.every_s, timeline.duration_s or sampling.every_s)
+        more, _ = _choose(video, Sampling(every_s=max(span_s / _SECOND_LOOK, 0.001)), hints)
+        layout = _second_look([_grey(one.picture, size) for one in _decode(video, more) if one] or greys, tags, hints)
+    return Media(
+        video=video,
+        duration_s=timeline.duration_s,
+        gaps=[
+            gap for gap in timeline.gaps if gap.end_s > (hints.start_s or 0) and gap.start_s < (hints.end_s or math.inf)
+        ],
+        stamps=stamps,
+        layout=layout,
+        frame_size=size,
+        max_width_px=sampling.max_width_px,
+        hints=hints,
+        decoded=decoded,
+    )
 
 
 @contextmanager
@@ -101,29 +175,42 @@ def open_media(
     noted: Tags | None = None,
 ) -> Iterator[Media]:
     """Finds the layout and chooses the frames. `noted` is what the site said of the downloaded format."""
-
-    def judge(pictures: Iterable[Picture], tags: Tags) -> Layout:
-        if noted and not tags.projection:
-            tags = replace(tags, origin=noted.origin, projection=noted.projection, stereo=tags.stereo or noted.stereo)
-        return decide_layout(to_grey(pictures), tags, projection=hints.projection, stereo=hints.stereo)
-
+    refuse_unread(path.suffix)
     if photo := read_photo(path, limits):
         if not hints.projection:
             _refuse_raw(path, [])
         (picture, tags), stamp = photo, Stamp(0.0, 0, 0)
-        plan = plan_unwrapping(
-            judge([picture], tags), frame_size=picture.shape[1::-1], max_width_px=sampling.max_width_px
+        size = picture.shape[1::-1]
+        yield Media(
+            stamps=[stamp],
+            layout=decide_layout([_grey(picture, size)], _with_note(tags, noted), hints),
+            frame_size=size,
+            max_width_px=sampling.max_width_px,
+            hints=hints,
+            decoded={stamp: _Coded(picture)},
         )
-        yield Media(None, None, [stamp], plan, {stamp: picture})
     else:
         with closing(VideoFile(path)) as video:
-            yield _open_video(video, sampling, hints, limits, judge)
+            yield _open_video(video, sampling, hints, limits, noted)
 
 
-def read_frames(media: Media, stamps: Sequence[Stamp]) -> Generator[Picture]:
-    """The unwrapped frame of each of some of the media's stamps. Threads may each read a part."""
-    width, height = media.unwrapping.frame_size
-    with closing(_pictures(media.video, [stamp for stamp in stamps if stamp not in media.decoded])) as fresh:
+def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
+    size, layout = media.frame_size, media.layout
+    picture = resize(coded.picture, width=size[0], height=size[1])
+    if media.video:
+        try:
+            layout = layout_of_frame(_grey(picture, size), layout, media.hints)
+        except LayoutError:
+            return Loss(time_s, "not 360°")
+    usual, own = (
+        plan_unwrapping(one, frame_size=size, max_width_px=media.max_width_px) for one in (media.layout, layout)
+    )
+    return Frame(time_s, resize(unwrap(picture, own), width=usual.width), own.covered, coded.follows_damage)
+
+
+def read_frames(media: Media, stamps: Sequence[Stamp]) -> Generator[Frame | Loss]:
+    """For each of some of the media's stamps, its frame or why there is none. Threads may each read a part."""
+    with closing(_decode(media.video, [stamp for stamp in stamps if stamp not in media.decoded])) as fresh:
         for stamp in stamps:
-            picture = media.decoded.pop(stamp) if stamp in media.decoded else next(fresh)
-            yield unwrap(resize(picture, width=width, height=height), media.unwrapping)  # a stream may change size
+            coded = media.decoded.pop(stamp) if stamp in media.decoded else next(fresh)
+            yield _unwrapped(media, coded, stamp.time_s) if coded else Loss(stamp.time_s, "damaged")

@@ -15,6 +15,7 @@ class Stamp:
     time_s: float
     pts: int
     key_pts: int  # of the keyframe that decoding must start from
+    key_position: int = -1  # of that keyframe in the file, in bytes: a clock that starts again repeats pts
 
 
 def choose_frames(

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from pano_batch.arrays import Array, Picture
-from pano_batch.media.layout import CUBE_FACES, VR180, Layout, Window, eye_size, left_eye
+from pano_batch.media.cubes import Cube, face_axes
+from pano_batch.media.layout import VR180, Layout, Window, eye_size, left_eye
 from pano_batch.media.mesh import mesh_shares, read_mesh
 from pano_batch.pictures import MAP_WIDTH_PX, resize
 from pano_batch.sphere.geometry import column_yaws_deg, rotation, row_pitches_deg, to_angles_deg, to_directions
@@ -32,7 +33,7 @@ class Unwrapping:
 
 
 def unwrap(frame: Picture, plan: Unwrapping) -> Picture:
-    eye = left_eye(frame, plan.layout.projection, plan.layout.stereo)
+    eye = left_eye(plan.layout.bars.inside(frame), plan.layout.stereo, plan.layout.cube)
     if plan.pixels is None:
         return resize(eye, width=plan.width)
     eye = resize(eye, width=plan.eye_size[0], height=plan.eye_size[1])
@@ -41,21 +42,22 @@ def unwrap(frame: Picture, plan: Unwrapping) -> Picture:
 
 
 def _cube_pixels(
-    directions: Array, layout: Layout, coded_size: tuple[int, int], size: tuple[int, int]
+    directions: Array, cube: Cube, layout: Layout, coded_size: tuple[int, int], size: tuple[int, int]
 ) -> tuple[Array, Array]:
-    (width, height), faces, is_eac = size, CUBE_FACES[layout.projection], layout.projection == "eac"
+    (width, height), faces, is_eac = size, face_axes(cube), layout.projection == "eac"
     face = (directions @ faces[:, 0].T).argmax(axis=-1)
     ahead, right, up = np.einsum("...ij,...j->i...", faces[face], directions)
     across, down = (np.arctan(part / ahead) * (4 / np.pi) if is_eac else part / ahead for part in (right, -up))
     # EAC pads the frame's sides and each row; a cubemap pads each face.
     padding_px = _EAC_PADDING_PX if is_eac else layout.tags.cube_padding_px
     pad_x, pad_y = padding_px * width / coded_size[0], padding_px * height / coded_size[1]
-    column, row = (face % 3).astype(np.float32), (face // 3).astype(np.float32)
+    row, column = (part.astype(np.float32) for part in np.divmod(face, cube.columns))
+    half_x, half_y = width / cube.columns / 2, height / cube.rows / 2
     if is_eac:
         x = np.clip(width / 2 + (column - 1 + across / 2) * ((width - 2 * pad_x) / 3), 0.5, width - 0.5)
     else:
-        x = (column + 0.5) * (width / 3) + np.clip(across * (width / 6 - pad_x), 0.5 - width / 6, width / 6 - 0.5)
-    y = (row + 0.5) * (height / 2) + np.clip(down * (height / 4 - pad_y), 0.5 - height / 4, height / 4 - 0.5)
+        x = (2 * column + 1) * half_x + np.clip(across * (half_x - pad_x), 0.5 - half_x, half_x - 0.5)
+    y = (2 * row + 1) * half_y + np.clip(down * (half_y - pad_y), 0.5 - half_y, half_y - 0.5)
     return x - 0.5, y - 0.5
 
 
@@ -65,14 +67,16 @@ def _window_shares(directions: Array, window: Window) -> tuple[Array, Array]:
     return (across - np.floor(across)) / window.width, (0.5 - window.top - pitch_deg / 180) / window.height
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def plan_unwrapping(layout: Layout, *, frame_size: tuple[int, int], max_width_px: int) -> Unwrapping:
-    tags, is_partial = layout.tags, layout.projection == "partial"
-    eye_width, eye_height = eye_size(frame_size, layout.projection, layout.stereo)
-    mesh = read_mesh(tags.mesh) if is_partial and tags.mesh else None  # more exact than a window beside it
+    tags, cube, is_partial = layout.tags, layout.cube, layout.projection == "partial"
+    eye_width, eye_height = eye_size(layout.bars.inner_size(frame_size), layout.stereo, cube)
+    mesh = (
+        read_mesh(tags.mesh, layout.stereo) if is_partial and tags.mesh else None
+    )  # more exact than a window beside it
     window = (tags.window or VR180) if is_partial else _WHOLE
     # How many of the eye's widths and heights would go round the sphere.
-    laps = (4 / 3, 2) if layout.projection in CUBE_FACES else (1 / window.width, 2 / window.height)
+    laps = (4 / cube.columns, 4 / cube.rows) if cube else (1 / window.width, 2 / window.height)
     natural_width = max(eye_width * laps[0], eye_height * laps[1])
     width = max(int(min(natural_width, max_width_px)) // 4 * 4, 4)
     if layout.projection == "equirectangular" and not any(tags.pose_deg):
@@ -87,8 +91,8 @@ def plan_unwrapping(layout: Layout, *, frame_size: tuple[int, int], max_width_px
     for top in range(0, width // 2, _BAND_ROWS):
         band = slice(top, top + _BAND_ROWS)
         directions = to_directions(yaws_deg, pitches_deg[band, None]) @ camera
-        if layout.projection in CUBE_FACES:
-            xs[band], ys[band] = _cube_pixels(directions, layout, (eye_width, eye_height), size)
+        if cube:
+            xs[band], ys[band] = _cube_pixels(directions, cube, layout, (eye_width, eye_height), size)
             continue
         across, down = mesh_shares(mesh, directions) if mesh else _window_shares(directions, window)
         xs[band], ys[band] = across * size[0] - 0.5, np.clip(down * size[1] - 0.5, 0, size[1] - 1)

@@ -1,10 +1,11 @@
 """Decoding only the packets that the wanted frames need."""
 
-import heapq
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -16,8 +17,13 @@ from pano_batch.media.timing import Stamp
 
 # A file that is really a playlist must not make FFmpeg open other files or the network.
 _OPTIONS = {"format_whitelist": "mov,matroska,mpegts,mpeg,avi,flv,ogg,asf,mxf", "fflags": "+genpts"}
-_REORDERED_FRAMES = 32  # H.264 and HEVC allow 16
 _SEEK_MARGINS_S = (0, 2, 30, 1e6)  # some containers can only seek to about a time
+STREAMS = ("mpegts", "mpeg")  # their clocks may jump, and they can be entered at any byte
+LONGEST_GAP_S = 10  # in those, a longer one is a jump of the clock, as FFmpeg takes it
+_WITHOUT_DISPLAY_TIMES = ("avi", "asf")  # they say only in which order to decode
+_PLACEHOLDER_BYTES = 16  # XviD packs two frames in one packet, and sends an empty one, marked alike, after it
+
+Packet: TypeAlias = "av.Packet[VideoStream]"
 
 
 def video_tracks(container: InputContainer) -> list[VideoStream]:
@@ -56,81 +62,100 @@ class VideoFile:
             self._idle.pop().close()
 
 
-def duration_s(container: InputContainer, track: VideoStream) -> float | None:
-    """What the file claims for this track."""
-    if track.duration and track.time_base:
-        return float(track.duration * track.time_base)
-    if clock := track.metadata.get("DURATION"):
-        end_s = sum(float(part) * 60**power for power, part in enumerate(reversed(clock.split(":"))))
-        return float(end_s - (container.start_time or 0) / av.time_base)
-    if container.duration and len(container.streams) == 1:
-        return (container.duration - (container.start_time or 0)) / av.time_base
-    return None
+def goes_by_order(container: InputContainer, track: VideoStream) -> bool:
+    """Whether FFmpeg can only guess the packets' display times. A frame is then known by when the decoder gives it."""
+    return container.format.name in _WITHOUT_DISPLAY_TIMES and track.codec_context.has_b_frames
 
 
-def read_stamps(container: InputContainer, track: VideoStream) -> Iterator[Stamp]:
-    """Every frame of a fresh reader, in order of time and undecoded. Times count from the start, as in a player."""
-    tick_s, origin_s = float(track.time_base or 0), (container.start_time or 0) / av.time_base
-    pending: list[tuple[int, int]] = []
-    keys: list[int] = []
-    end_s = 0.0
-
-    def earliest() -> Stamp:
-        pts, key_pts = heapq.heappop(pending)
-        return Stamp(max(round(pts * tick_s - origin_s, 6), 0.0), pts, key_pts)
-
-    for packet in container.demux(track):
-        if packet.pts is None or not packet.size:
-            continue
-        if packet.is_keyframe:
-            keys = [*keys[-1:], packet.pts]
-        # In an open group of pictures, frames that are shown before their keyframe need the previous one too.
-        needed = [key for key in keys if key <= packet.pts]
-        if needed and not packet.is_discard:
-            heapq.heappush(pending, (packet.pts, needed[-1]))
-        end_s = max(end_s, (packet.pts + (packet.duration or 0)) * tick_s - origin_s)
-        if len(pending) > _REORDERED_FRAMES:
-            yield earliest()
-    claimed_s = duration_s(container, track)
-    if claimed_s and end_s < 0.95 * claimed_s - 1:
-        raise SourceError(f"the file is cut short: it holds {end_s:.1f} s of {claimed_s:.1f} s")
-    while pending:
-        yield earliest()
+def _is_guessed_wrongly(packet: Packet) -> bool:
+    """FFmpeg guesses a missing pts from the next packet, which may lie beyond a jump of the clock."""
+    if packet.pts is None or packet.dts is None:
+        return False
+    return not 0 <= (packet.pts - packet.dts) * (packet.time_base or 0) <= LONGEST_GAP_S
 
 
-def _packets_from(container: InputContainer, track: VideoStream, key_pts: int) -> Iterator["av.Packet[VideoStream]"]:
-    for margin_s in _SEEK_MARGINS_S:
-        container.seek(key_pts - int(margin_s / (track.time_base or 1)), stream=track)
-        packets = container.demux(track)
-        for packet in packets:
-            if packet.is_keyframe and packet.pts == key_pts:
+def read_packets(container: InputContainer, track: VideoStream) -> Iterator[Packet]:
+    """Up to the end of the file, or to damage that FFmpeg can't get past."""
+    by_order, is_stream = goes_by_order(container, track), container.format.name in STREAMS
+    with suppress(av.InvalidDataError, av.EOFError):
+        for packet in container.demux(track):
+            if by_order:
+                packet.pts, packet.is_keyframe = packet.dts, packet.is_keyframe and packet.size > _PLACEHOLDER_BYTES
+            elif is_stream and _is_guessed_wrongly(packet):
+                packet.pts = (packet.dts or 0) + (packet.duration or 0)
+            if packet.size:
                 yield packet
-                yield from (later for later in packets if later.size)
+
+
+def _seeks(container: InputContainer, track: VideoStream, stamp: Stamp) -> Iterator[None]:
+    """Goes to before the stamp's keyframe, and further back each time that it is asked again."""
+    if container.format.name in STREAMS and stamp.key_position >= 0:
+        for position in (stamp.key_position, 0):
+            container.seek(position, unsupported_byte_offset=True)
+            yield
+    for margin_s in _SEEK_MARGINS_S:
+        with suppress(av.FFmpegError):
+            container.seek(stamp.key_pts - int(margin_s / (track.time_base or 1)), stream=track)
+            yield
+
+
+def _packets_from(container: InputContainer, track: VideoStream, stamp: Stamp) -> Iterator[Packet]:
+    """From its keyframe on; none if that can't be found."""
+    for _ in _seeks(container, track, stamp):
+        packets = read_packets(container, track)
+        for packet in packets:
+            position = stamp.key_position if packet.pos is None else packet.pos
+            if packet.is_keyframe and packet.pts == stamp.key_pts and position == stamp.key_position:
+                yield packet
+                yield from packets
                 return
-            if packet.is_keyframe and (packet.pts or 0) > key_pts:
+            if packet.is_keyframe and position > stamp.key_position:
                 break
 
 
-def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stamp]) -> Iterator[av.VideoFrame]:
-    decoder, unsent = track.codec_context, {stamp.pts for stamp in stamps}
+@dataclass(frozen=True)
+class Decoded:
+    frame: av.VideoFrame
+    follows_damage: bool  # it is built on a packet that couldn't be decoded, so it may show smears
+
+
+def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stamp]) -> Iterator[tuple[int, Decoded]]:
+    """The frames that come from decoding these, which share a keyframe, each with its pts."""
+    decoder, unsent, is_damaged = track.codec_context, {stamp.pts for stamp in stamps}, False
+    delay = decoder.reorder_depth if goes_by_order(container, track) else 0
+    sent: list[int] = []
     decoder.flush_buffers()
-    for packet in _packets_from(container, track, stamps[0].key_pts):
-        if decoder.name == "h264":  # dav1d reads this only once, and in HEVC other frames may need the skipped ones
+    for packet in _packets_from(container, track, stamps[0]):
+        # dav1d reads this only once, and in HEVC other frames may need the skipped ones.
+        if decoder.name == "h264" and not delay:
             decoder.skip_frame = "DEFAULT" if packet.pts in unsent else "NONREF"
-        yield from decoder.decode(packet)
-        unsent.discard(packet.pts or 0)
+        sent.append(packet.pts or 0)
+        shown_pts = sent[max(len(sent) - 1 - delay, 0)]
+        try:
+            frames = decoder.decode(packet)
+        except av.FFmpegError:
+            if len(sent) == 1:  # without its keyframe, nothing of the run can be trusted
+                return
+            frames, is_damaged = [], True
+        yield from ((shown_pts if delay else frame.pts or 0, Decoded(frame, is_damaged)) for frame in frames)
+        if len(sent) > delay:
+            unsent.discard(shown_pts)
         if not unsent:
             break
-    yield from decoder.decode(None)
+    with suppress(av.FFmpegError):
+        rest = decoder.decode(None)
+        times = sent[-delay:] if delay else [frame.pts or 0 for frame in rest]
+        yield from zip(times, (Decoded(frame, is_damaged) for frame in rest), strict=False)
 
 
-def decode_frames(container: InputContainer, track: VideoStream, stamps: Sequence[Stamp]) -> Iterator[av.VideoFrame]:
-    """The frame of each stamp, in order."""
-    for _, group in groupby(stamps, lambda stamp: stamp.key_pts):
-        wanted = list(group)
-        for frame in _decode_run(container, track, wanted.copy()):
-            if wanted and frame.pts == wanted[0].pts:
-                wanted.pop(0)
-                yield frame
-        if wanted:
-            raise SourceError(f"the frame at {wanted[0].time_s:.2f} s can't be decoded: the file is damaged")
+def decode_frames(container: InputContainer, track: VideoStream, stamps: Sequence[Stamp]) -> Iterator[Decoded | None]:
+    """The frame of each stamp, in order; None for one that can't be decoded."""
+    for _, group in groupby(stamps, lambda stamp: (stamp.key_pts, stamp.key_position)):
+        run = list(group)
+        places, given = {stamp.pts: place for place, stamp in enumerate(run)}, 0
+        for pts, decoded in _decode_run(container, track, run):
+            if (place := places.get(pts, -1)) >= given:
+                yield from [None] * (place - given)
+                yield decoded
+                given = place + 1
+        yield from [None] * (len(run) - given)

@@ -1,13 +1,14 @@
 """A video or photo to its files in `frames`."""
 
+import itertools
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from pano_batch.arrays import Array, Picture
 from pano_batch.errors import ForbiddenError, SourceError, StorageError, SuspectError
 from pano_batch.limits import Limits
 from pano_batch.media.detection import LayoutError
+from pano_batch.media.losses import Loss, describe
+from pano_batch.media.suffixes import refuse_unread
 from pano_batch.pictures import encode_map, encode_preview
 from pano_batch.scratch import scratch_folder, take_over
 from pano_batch.settings import Sampling
@@ -72,6 +75,8 @@ def _object_blocks(source: Source, limits: Limits) -> Iterator[bytes]:
     """What goes wrong here is this object's trouble, unless it goes wrong for many in a row."""
     try:
         bucket, key = split_object(source.location)
+        if "//" in key:
+            raise SourceError("its key has `//` in it, which pyarrow can't open: copy it to a key without")
         if not (entry := bucket.info(key)).is_file:
             raise SourceError("there is no such object")
         limits.check_download(entry.size)
@@ -93,7 +98,8 @@ def _fetch(work: SampleWork, stack: ExitStack) -> Path:
         return work.download.path
     if work.source.location.startswith("/"):
         return _local_file(work.source)
-    path = stack.enter_context(scratch_folder()) / f"media{PurePosixPath(work.source.shown).suffix}"
+    refuse_unread(suffix := PurePosixPath(work.source.shown).suffix)
+    path = stack.enter_context(scratch_folder()) / f"media{suffix}"
     with path.open("wb") as file:
         file.writelines(_object_blocks(work.source, work.limits))
     return path
@@ -105,38 +111,67 @@ def frame_row(parts: Parts, frame: Picture, covered: Array | None, *, frame_inde
     return {"frame_index": frame_index, "time_s": time_s, **pictures}
 
 
-def _write_chunk(parts: Parts, media: "Media", chunk: int) -> dict[str, float]:
+@dataclass(frozen=True)
+class _Batch:
+    """What came of some of a video's stamps."""
+
+    rows: list[Row]  # not yet numbered
+    losses: list[Loss]
+    seconds: dict[str, float]
+
+
+def _read_batch(parts: Parts, media: "Media", first: int) -> _Batch:
     from pano_batch.media.reading import read_frames
 
-    watch, first = Stopwatch(), chunk * CHUNK_FRAMES
-    stamps = media.stamps[first : first + CHUNK_FRAMES]
-    frames, rows = read_frames(media, stamps), []
-    for index, stamp in enumerate(stamps, start=first):
+    watch, stamps = Stopwatch(), media.stamps[first : first + CHUNK_FRAMES]
+    frames, rows, losses = read_frames(media, stamps), [], []
+    for _ in stamps:
         with watch("decode"):
             frame = next(frames)
+        if isinstance(frame, Loss):
+            losses.append(frame)
+            continue
+        if frame.follows_damage:
+            losses.append(Loss(frame.time_s, "flawed"))
         with watch("encode"):
-            rows.append(frame_row(parts, frame, media.unwrapping.covered, frame_index=index, time_s=stamp.time_s))
+            rows.append(frame_row(parts, frame.picture, frame.covered, frame_index=0, time_s=frame.time_s))
     frames.close()
-    with watch("write"):
-        parts.write("frames", rows, chunk=chunk)
-    return watch.seconds
+    return _Batch(rows, losses, watch.seconds)
 
 
-def _write_frames(work: SampleWork, media: "Media", watch: Stopwatch) -> Iterator[Progress]:
-    count, write = chunk_count(len(media.stamps)), partial(_write_chunk, work.parts, media)
+def _write_chunk(parts: Parts, chunk: int, rows: list[Row]) -> None:
+    numbered = [row | {"frame_index": index} for index, row in enumerate(rows, start=chunk * CHUNK_FRAMES)]
+    parts.write("frames", numbered, chunk=chunk)
+
+
+def _write_frames(work: SampleWork, media: "Media", watch: Stopwatch) -> Generator[Progress, None, Facts]:
+    """Frames are numbered without gaps, so one that is left out moves the later ones up."""
+    starts, count = range(0, len(media.stamps), CHUNK_FRAMES), 0
+    waiting: list[Row] = []
+    losses: list[Loss] = []
     with ThreadPoolExecutor(work.threads) as pool:
         # A round at a time, so that few files lie beyond a gap after a crash.
-        for first in range(0, count, work.threads):
-            chunks = range(first, min(first + work.threads, count))
-            for seconds in pool.map(write, chunks) if len(chunks) > 1 else map(write, chunks):
-                watch.add(seconds)
-            yield Progress(chunks.stop / count)
+        for first in range(0, len(starts), work.threads):
+            these, is_last = starts[first : first + work.threads], first + work.threads >= len(starts)
+            each: Callable[..., Iterator[Any]] = pool.map if len(these) > 1 else map
+            for batch in each(partial(_read_batch, work.parts, media), these):
+                waiting, losses = waiting + batch.rows, losses + batch.losses
+                watch.add(batch.seconds)
+            due = len(waiting) if is_last else len(waiting) // CHUNK_FRAMES * CHUNK_FRAMES
+            chunks = [waiting[start : start + CHUNK_FRAMES] for start in range(0, due, CHUNK_FRAMES)]
+            with watch("write"):
+                list(each(partial(_write_chunk, work.parts), itertools.count(chunk_count(count)), chunks))
+            waiting, count = waiting[due:], count + due
+            yield Progress((first + len(these)) / len(starts))
+    if not count:
+        raise LayoutError("flat", reason=f"it has no frame to use: {describe(losses, media.gaps)}")
     if not work.parts.drafted:  # a killed try may have got further, with what was then a longer file
-        delete_frames_from(work.parts.folder, work.parts.source_id, count)
+        delete_frames_from(work.parts.folder, work.parts.source_id, chunk_count(count))
+    return Facts(frame_count=count, left_out=describe(losses, media.gaps))
 
 
 def _media_facts(media: "Media") -> Facts:
-    layout, (width, height) = media.unwrapping.layout, media.unwrapping.frame_size
+    layout, (width, height) = media.layout, media.frame_size
     facts = Facts(
         kind="video" if media.video else "photo",
         projection=layout.projection,
@@ -164,14 +199,14 @@ def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, Non
                 opened = open_media(path, work.sampling, work.source.hints, work.limits, noted=noted)
                 media = stack.enter_context(opened)
             facts = _media_facts(media)
-            yield from _write_frames(work, media, watch)
+            facts |= yield from _write_frames(work, media, watch)
     except SuspectError:  # the driver counts these
         raise
     except LayoutError as error:
         return Rejected(error, "layout", {"projection": error.projection, "stereo": error.stereo})
     except SourceError as error:
         return Rejected(error, step, facts)
-    return Sampled(facts | {"frame_count": len(media.stamps)})
+    return Sampled(facts)
 
 
 SAMPLE: Stage[SampleWork, Sampled | Rejected] = Stage(name="decode", function=sample_source)

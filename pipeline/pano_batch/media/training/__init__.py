@@ -1,0 +1,1 @@
+"""How the networks that judge a projection are made. Nothing else imports this."""
