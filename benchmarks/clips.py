@@ -88,10 +88,11 @@ def write_video(
     options=None,
     times_s=None,
     first_number=0,
+    muxing=None,
     prepare=None,
 ):
     """Encodes RGB arrays or ready frames, tagged as BT.709."""
-    with av.open(str(path), "w") as container:
+    with av.open(str(path), "w", options=muxing) as container:
         stream = None
         for number, picture in enumerate(pictures):
             frame = picture

@@ -64,13 +64,13 @@ class Site:
         return f"{self.url}/{name}"
 
     def dribble(self, name):
-        """A download that never stalls for long and never ends."""
+        """A download that is just fast enough to be waited for, and never ends."""
 
         def answer(request):
             request.begin(10**8)
             request.wfile.write(bytes(4096))
             while not self.closed.wait(0.2):
-                request.wfile.write(b"\0")
+                request.wfile.write(bytes(2000))
 
         self.tricks[f"/{name}"] = answer
         return f"{self.url}/{name}"

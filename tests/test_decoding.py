@@ -212,6 +212,34 @@ def test_a_bad_packet_costs_only_its_own_frames(tmp_path, zeroed, kept, note):
     assert [(row["frame_index"], row["time_s"]) for row in rows(tmp_path / "set", "frames")] == list(enumerate(kept))
 
 
+@pytest.mark.parametrize("suffix", ["mkv", "mp4"])
+def test_parts_that_are_joined_in_a_container_with_an_index(tmp_path, suffix):
+    frames, parts = list(numbered(90)), []
+    muxing = {"movflags": "frag_keyframe+empty_moov+skip_trailer"} if suffix == "mp4" else {"live": "1"}
+    for start in (0, 30, 60):
+        options = {"g": "10", "sc_threshold": "0"}
+        data = write_video(
+            tmp_path / f"a.{suffix}", frames[start : start + 30], fps=10, options=options, muxing=muxing
+        ).read_bytes()
+        parts.append(data[data.index(b"moof") - 4 :] if start and suffix == "mp4" else data)
+    (path := tmp_path / f"joined.{suffix}").write_bytes(b"".join(parts))
+    _, times_s, found = read(path, Sampling(every_s=0.7, exact_times=True), EQUIRECTANGULAR)
+    assert times_s == pytest.approx(np.arange(0, 9, 0.7))
+    assert list(map(number_of, found)) == list(range(0, 90, 7))
+
+
+def test_packed_xvid_in_matroska(data, tmp_path):
+    with (
+        av.open(str(data / "edges/xvid.avi"), options={"fflags": "+genpts"}) as source,
+        av.open(str(tmp_path / "a.mkv"), "w") as target,
+    ):
+        track = target.add_stream_from_template(source.streams.video[0])
+        for packet in filter(lambda one: one.size, source.demux()):
+            packet.stream = track
+            target.mux(packet)
+    assert read(tmp_path / "a.mkv", Sampling(every_s=1))[1] == pytest.approx(range(11))
+
+
 def test_a_video_that_is_cut_short_keeps_what_it_holds(tmp_path, bay):
     path = write_video(tmp_path / "a.mkv", [np.roll(bay, 9 * turn, 1) for turn in range(12)], options={"g": "1"})
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 13 // 24])

@@ -131,6 +131,8 @@ def test_the_user_may_name_the_column(tmp_path):
         ("a.csv", f"url,timestamp\n{WATCH},0:30\n", "pairs"),
         ("a.csv", f"url,start_s,start_ms\n{WATCH},1,2000\n", "different times"),
         ("a.csv", f"url,start,duration\n{WATCH},1,0\n", "the clip ends"),
+        ("a.csv", f"url,from,to\n{WATCH},0:30,soon\n", "to is 'soon'"),
+        ("a.csv", f"url,clips\n{WATCH},dog 2 at 0:30\n", "pairs"),
         ("a.csv", f"url,start_ms\n{WATCH},1.500\n", "thousands"),
         ("a.txt", f"{WATCH}&t=soon\n", "its time is 'soon'"),
     ],
@@ -197,6 +199,12 @@ def test_pairs_of_times_in_one_column_are_clips(tmp_path):
         listed(tmp_path, "a.csv", f'url,timestamp\n{WATCH},"{pairs}"\n'),
         listed(tmp_path, "a.jsonl", json.dumps({"url": WATCH, "segments": [[6, 9], [16, 18]]})),
         listed(tmp_path, "a.csv", f"url,clips\n{WATCH},0:06–0:09; 0:16–0:18\n"),
+        listed(tmp_path, "a.csv", f"url,range\n{WATCH},6 to 9; 16 to 18\n"),
+        listed(
+            tmp_path,
+            "a.json",
+            json.dumps([{"url": WATCH, "clips": [{"start": 6, "end": 9}, {"start": 16, "end": 18}]}]),
+        ),
         gather([str(tmp_path / "a.parquet")]),
     ):
         assert spans(sources) == [(6, 9), (16, 18)]

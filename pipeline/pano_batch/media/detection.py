@@ -21,7 +21,7 @@ _CLEAR_ODDS = 3  # for or against a sphere, before a reason says so
 # Nearly every cube in YouTube's order is EAC, so no evidence means EAC. Between these two, the user is asked.
 _PLAIN_CUBE_ODDS, _EAC_ODDS = -1.4, -0.4
 
-_STALE_ASPECT = 0.03  # tags were written for another picture if its shape differs by more than this share
+_STALE_ASPECT = 0.03  # the share by which a picture's shape may differ from what its tags state
 # The shapes that a frame is made in. Blank lines are bars only if one of these is left: else they are black poles.
 _MONO_ASPECTS, _STEREO_ASPECTS, _CUBE_ASPECTS = (2,), (1, 2, 4), (3 / 2, 6, 1 / 6)
 
@@ -55,8 +55,12 @@ def _refusal(eye: Eye, stereo: Stereo) -> LayoutError:
     return LayoutError("flat", stereo, _OPEN) if eye.closes is False else LayoutError(None, stereo)
 
 
-def _fits(tags: Tags, aspect: float) -> bool:
-    return tags.stated_aspect is None or abs(aspect / tags.stated_aspect - 1) <= _STALE_ASPECT
+def _are_stale(tags: Tags, pixels: Pixels, stereo: Stereo) -> bool:
+    """Whether they were written for another picture."""
+    if tags.stereo not in (None, "mono") and stereo == "mono":
+        return True
+    aspects = (pixels.eye(one).aspect for one in (stereo, "mono"))
+    return all(tags.stated_aspect and abs(aspect / tags.stated_aspect - 1) > _STALE_ASPECT for aspect in aspects)
 
 
 def _stereo(pixels: Pixels, tags: Tags, hints: Hints) -> Stereo:
@@ -100,7 +104,7 @@ def _as_given(pixels: Pixels, layout: Layout, given: GivenProjection) -> Layout:
 def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
     """Takes an equirectangular layout with all else filled in."""
     tags, stereo, eye = layout.tags, layout.stereo, pixels.eye(layout.stereo)
-    are_stale = not _fits(tags, eye.aspect) or (tags.stereo not in (None, "mono") and stereo == "mono")
+    are_stale = _are_stale(tags, pixels, stereo)
     as_placed = replace(layout, projection="partial", decided_by=tags.origin)
     # A band with a plain sky and ground can pass for a sphere, so pixels overrule only a window with two sides.
     if tags.window and tags.window.goes_round and not are_stale:

@@ -94,8 +94,11 @@ def _refuse_raw(path: Path, track_sizes: Sequence[tuple[int, int]]) -> None:
 def _choose(video: VideoFile, sampling: Sampling, hints: Hints) -> tuple[list[Stamp], Timeline]:
     with video.reader() as (container, track):
         timeline, clip = Timeline(container, track), {"start_s": hints.start_s or 0, "end_s": hints.end_s or math.inf}
-        if stamps := list(choose_frames(timeline, sampling, **clip)):
-            return stamps, timeline
+        stamps = list(choose_frames(timeline, sampling, **clip))
+    if timeline.has_overlapping_fragments and video.ignore_fragment_times():
+        return _choose(video, sampling, hints)
+    if stamps:
+        return stamps, timeline
     lacking = f"it has no frames {'within the clip' if hints.start_s or hints.end_s else 'that can be decoded'}"
     raise SourceError(f"{lacking} ({gaps})" if (gaps := describe([], timeline.gaps)) else lacking)
 
@@ -115,7 +118,7 @@ def _first_look(video: VideoFile, stamps: list[Stamp]) -> tuple[dict[Stamp, _Cod
             if found := {stamp: decoded for stamp, decoded in pairs if decoded}:
                 coded = {stamp: _Coded.of(one, reformatter) for stamp, one in found.items()}
                 return coded, video_tags(video.path, next(iter(found.values())).frame)
-    raise SourceError("none of its frames can be decoded: the file is damaged")
+    raise SourceError("none of its frames can be decoded: the file is damaged, or its codec is not supported")
 
 
 def _second_look(greys: list[Array], tags: Tags, hints: Hints) -> Layout:
@@ -201,7 +204,7 @@ def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
         try:
             layout = layout_of_frame(_grey(picture, size), layout, media.hints)
         except LayoutError:
-            return Loss(time_s, "not 360°")
+            return Loss(time_s, "damaged" if coded.follows_damage else "not 360°")
     usual, own = (
         plan_unwrapping(one, frame_size=size, max_width_px=media.max_width_px) for one in (media.layout, layout)
     )

@@ -35,12 +35,14 @@ class Timeline:
         self._tick_s = float(track.time_base or 0)
         self._origin_s = (container.start_time or 0) / av.time_base
         self._end_s = 0.0
-        # These two are final once all the frames have been gone through.
+        # These are final once all the frames have been gone through.
         self.duration_s = _claimed_duration_s(container, track)
         self.gaps: list[Gap] = []
+        self.has_overlapping_fragments = False  # of an MP4 whose clock starts again; FFmpeg mixes those up
 
     def _jumps(self, earlier: Packet, later: Packet) -> bool:
-        if earlier.dts is None or later.dts is None:
+        # Where an edit list cuts, the clock goes back for frames that are decoded but not shown.
+        if earlier.dts is None or later.dts is None or earlier.is_discard or later.is_discard:
             return False
         step_s = (later.dts - earlier.dts) * self._tick_s
         gap_s = step_s - (earlier.duration or 0) * self._tick_s
@@ -52,7 +54,7 @@ class Timeline:
             self.gaps.append(Gap(start_s, end_s, "there is no keyframe to start from"))
 
     def __iter__(self) -> Iterator[Stamp]:
-        lead_ticks = _REORDERED_BY_XVID if goes_by_order(self._container, self._track) else 0
+        lead_frames = _REORDERED_BY_XVID if goes_by_order(self._container, self._track) else 0
         pending: list[tuple[int, int, int]] = []
         keys: list[tuple[int, int]] = []  # the pts and position of the last few
         previous, position, since_s, has_jumped = None, -1, 0.0, False
@@ -72,13 +74,16 @@ class Timeline:
                 yield from (earliest() for _ in range(len(pending)))
                 self._origin_s, keys, has_jumped = packet.pts * self._tick_s - self._end_s, [], True
             previous = packet
+            self.has_overlapping_fragments |= packet.is_discard and bool(keys) and not self._track.frames
             if packet.is_keyframe:
                 if not keys:
                     self._note_no_keyframe(since_s, packet.pts * self._tick_s - self._origin_s)
-                keys = [*keys[-1 - lead_ticks :], (packet.pts, position)]
+                keys = [*keys[-1 - lead_frames :], (packet.pts, position)]
             # In an open group of pictures, frames that are shown before their keyframe need the previous one too.
-            needed = [key for key in keys if key[0] + lead_ticks * (packet.duration or 1) <= packet.pts]
-            if (needed := needed or keys[: bool(lead_ticks)]) and not packet.is_discard:
+            needed = [key for key in keys if key[0] + lead_frames * (packet.duration or 1) <= packet.pts]
+            if lead_frames and not needed:  # the file's first frames
+                needed = keys[:1]
+            if needed and not packet.is_discard:
                 heapq.heappush(pending, (packet.pts, *needed[-1]))
             self._end_s = max(self._end_s, (packet.pts + (packet.duration or 0)) * self._tick_s - self._origin_s)
             if len(pending) > _REORDERED_FRAMES:

@@ -1,5 +1,6 @@
 """Decoding only the packets that the wanted frames need."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,13 +18,17 @@ from pano_batch.media.timing import Stamp
 
 # A file that is really a playlist must not make FFmpeg open other files or the network.
 _OPTIONS = {"format_whitelist": "mov,matroska,mpegts,mpeg,avi,flv,ogg,asf,mxf", "fflags": "+genpts"}
-_SEEK_MARGINS_S = (0, 2, 30, 1e6)  # some containers can only seek to about a time
+_SEEK_MARGINS_S = (0, 2, 30)  # some containers can only seek to about a time
 STREAMS = ("mpegts", "mpeg")  # their clocks may jump, and they can be entered at any byte
 LONGEST_GAP_S = 10  # in those, a longer one is a jump of the clock, as FFmpeg takes it
 _WITHOUT_DISPLAY_TIMES = ("avi", "asf")  # they say only in which order to decode
 _PLACEHOLDER_BYTES = 16  # XviD packs two frames in one packet, and sends an empty one, marked alike, after it
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
+
+
+def _open(name: str, options: dict[str, str] = _OPTIONS) -> InputContainer:
+    return av.open(name, container_options=options, metadata_errors="replace")
 
 
 def video_tracks(container: InputContainer) -> list[VideoStream]:
@@ -36,7 +41,7 @@ class VideoFile:
     """Lends out open readers, one to a thread, and keeps them: opening one costs as much as decoding a frame."""
 
     def __init__(self, path: Path):
-        self.path = path
+        self.path, self._options = path, _OPTIONS
         self._idle: list[InputContainer] = []
 
     @contextmanager
@@ -45,7 +50,7 @@ class VideoFile:
             try:
                 container = self._idle.pop()
             except IndexError:
-                container = av.open(str(self.path.absolute()), container_options=_OPTIONS, metadata_errors="replace")
+                container = _open(str(self.path.absolute()), self._options)
             try:
                 if not (tracks := video_tracks(container)):
                     raise SourceError("it has no video track that can be decoded")
@@ -57,6 +62,12 @@ class VideoFile:
         except av.FFmpegError as error:
             raise SourceError(f"not a video or photo that can be decoded ({error.strerror})") from None
 
+    def ignore_fragment_times(self) -> bool:
+        """From now on an MP4's fragments simply follow each other. Returns whether that is a change."""
+        self.close()
+        before, self._options = self._options, _OPTIONS | {"use_tfdt": "0"}
+        return before != self._options
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
@@ -64,7 +75,9 @@ class VideoFile:
 
 def goes_by_order(container: InputContainer, track: VideoStream) -> bool:
     """Whether FFmpeg can only guess the packets' display times. A frame is then known by when the decoder gives it."""
-    return container.format.name in _WITHOUT_DISPLAY_TIMES and track.codec_context.has_b_frames
+    decoder = track.codec_context
+    is_xvid = decoder.name == "mpeg4" and re.search(rb"XviD|DivX", decoder.extradata or b"")  # in any container
+    return decoder.has_b_frames and bool(is_xvid or container.format.name in _WITHOUT_DISPLAY_TIMES)
 
 
 def _is_guessed_wrongly(packet: Packet) -> bool:
@@ -80,29 +93,30 @@ def read_packets(container: InputContainer, track: VideoStream) -> Iterator[Pack
     with suppress(av.InvalidDataError, av.EOFError):
         for packet in container.demux(track):
             if by_order:
-                packet.pts, packet.is_keyframe = packet.dts, packet.is_keyframe and packet.size > _PLACEHOLDER_BYTES
+                packet.pts = packet.pts if packet.dts is None else packet.dts
+                packet.is_keyframe = packet.is_keyframe and packet.size > _PLACEHOLDER_BYTES
             elif is_stream and _is_guessed_wrongly(packet):
                 packet.pts = (packet.dts or 0) + (packet.duration or 0)
             if packet.size:
                 yield packet
 
 
-def _seeks(container: InputContainer, track: VideoStream, stamp: Stamp) -> Iterator[None]:
-    """Goes to before the stamp's keyframe, and further back each time that it is asked again."""
+def _ways_in(container: InputContainer, track: VideoStream, stamp: Stamp) -> Iterator[Iterator[Packet]]:
+    """The packets from before the stamp's keyframe; and from further back, each time that it is asked again."""
     if container.format.name in STREAMS and stamp.key_position >= 0:
-        for position in (stamp.key_position, 0):
-            container.seek(position, unsupported_byte_offset=True)
-            yield
+        container.seek(stamp.key_position, unsupported_byte_offset=True)
+        yield read_packets(container, track)
     for margin_s in _SEEK_MARGINS_S:
         with suppress(av.FFmpegError):
             container.seek(stamp.key_pts - int(margin_s / (track.time_base or 1)), stream=track)
-            yield
+            yield read_packets(container, track)
+    with _open(container.name) as fresh:  # where a clock starts again, seeking finds only one of the parts
+        yield read_packets(fresh, fresh.streams.video[container.streams.video.index(track)])
 
 
 def _packets_from(container: InputContainer, track: VideoStream, stamp: Stamp) -> Iterator[Packet]:
     """From its keyframe on; none if that can't be found."""
-    for _ in _seeks(container, track, stamp):
-        packets = read_packets(container, track)
+    for packets in _ways_in(container, track, stamp):
         for packet in packets:
             position = stamp.key_position if packet.pos is None else packet.pos
             if packet.is_keyframe and packet.pts == stamp.key_pts and position == stamp.key_position:
@@ -133,6 +147,8 @@ def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stam
         shown_pts = sent[max(len(sent) - 1 - delay, 0)]
         try:
             frames = decoder.decode(packet)
+        except MemoryError:  # FFmpeg's is no damage
+            raise
         except av.FFmpegError:
             if len(sent) == 1:  # without its keyframe, nothing of the run can be trusted
                 return

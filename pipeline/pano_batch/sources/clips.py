@@ -35,6 +35,7 @@ _JOINED_WORDS = re.compile(r"(?<=_)(clip|t|segment|time)?(start|begin|end|stop)(
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
 _CLOCK = re.compile(rf"(\d+:){{0,2}}{_NUMBER}([eE]\+?\d{{1,2}})?")
 _WITH_LETTERS = re.compile(rf"(?i)(?:PT)?(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:({_NUMBER}) ?s(?:ec)?)?")
+_ONLY_TIMES = re.compile(r"(?=.*\d)([\W\dhmsPT]|to|start|end)*", re.DOTALL)
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?\b|\d\d?[-/.]\d\d?[-/.]\d{4}\b|\d{8,}")  # or a Unix time
 
 
@@ -42,9 +43,9 @@ def seconds(text: str, *, unit_s: float = 1) -> float:
     """Raises ValueError with what is wrong."""
     if text and (lettered := _WITH_LETTERS.fullmatch(text)) and any(lettered.groups()):
         text, unit_s = ":".join(part or "0" for part in lettered.groups()), 1
-    text, unit_s = (
-        (text.removesuffix("ms").strip(), 1e-3) if text.endswith("ms") else (text.removesuffix("s").strip(), unit_s)
-    )
+    if text.endswith("ms"):
+        text, unit_s = text.removesuffix("ms"), 1e-3
+    text = text.removesuffix("s").strip()
     # A point is a decimal one in seconds, but who would give milliseconds to three places?
     if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}" if unit_s < 1 else r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError("that may be thousands or thousandths: write it without that mark")
@@ -76,7 +77,10 @@ class _Column:
     def holds_times(self, text: str) -> bool:
         if self.is_sure and self.unit_s:
             return bool(text)
-        if not re.fullmatch(r"[\W\dhmsPT]*\d[\W\dhms]*(to[\W\dhms]*)?", text) or _DATE.match(text):
+        is_like_times = _ONLY_TIMES.fullmatch(text) or (
+            self.role == "pairs" and re.search(r"\d:\d\d|^[\[({].*\d", text)
+        )
+        if not is_like_times or _DATE.match(text):
             return False
         is_a_lone_number = re.fullmatch(_NUMBER, text)  # under `clip` or `time`, it may be anything
         return not (self.role == "pairs" and is_a_lone_number and "timestamp" not in self.name)
@@ -93,7 +97,7 @@ class _Column:
     def spans(self, text: str) -> list[Span]:
         items = re.findall(r"\d+:[\d:]+,\d{3}\b|\d[\d:.hms]*", text)  # the first is as subtitles write a time
         times = [self.seconds(item) for item in items]
-        if len(times) % 2:
+        if len(times) % 2 or not _ONLY_TIMES.fullmatch(text):
             raise ValueError("it looks like a clip's times, but they aren't pairs of a start and an end")
         return list(zip(times[::2], times[1::2], strict=True))
 
@@ -117,7 +121,8 @@ def _column(name: str) -> _Column | None:
         if f"_{word}_" in rest:
             is_known = _without(f"{word} {_FILLERS}", rest) == "_"
             return _Column(name, role, True, unit_s if is_known else None, is_minutes_and_seconds)
-    core = _without(_FILLERS, rest) if _without(_FILLERS, rest) != "_" else re.sub("(?<=.)_in_$", "_", rest)
+    # `clip` and `in` have a role only where they stand alone: not in `clip_length`, nor in `time_in_seconds`.
+    core = re.sub("(?<=.)_in_$", "_", rest) if _without(_FILLERS, rest) == "_" else _without(_FILLERS, rest)
     for role, words in _LOOSE_ROLES.items():
         if _without(words, core) != core and _without(f"{words} {_FILLERS}", rest) == "_":
             return _Column(name, role, False, unit_s, is_minutes_and_seconds)
@@ -146,7 +151,13 @@ def _read(column: _Column, cells: Mapping[str, str]) -> list[Span]:
 def spans_in_row(cells: Mapping[str, str]) -> list[Span]:
     """The clips that a row asks for; `[WHOLE]` if none. Raises ValueError for times that can't be read."""
     columns = [column for name in cells if (column := _column(name))]
+    if all(column.role == "length" for column in columns):
+        return [WHOLE]
     filled = [column for column in columns if column.holds_times(cells[column.name])]
+    # Beside a `from` that is a time, a `to` that is none is a mistake.
+    loose_ends = [one for one in columns if one.role in ("start", "end") and not one.is_sure and cells[one.name]]
+    if any(one in filled for one in loose_ends):
+        filled += [one for one in loose_ends if one not in filled]
 
     def best(role: _Role) -> list[_Column]:
         """Beside `start`, neither `start_frame` nor `from` counts."""

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
+import posixpath
 import re
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 from urllib.parse import SplitResult, parse_qs, parse_qsl, urlencode, urlsplit
 
 from pano_batch.credentials import escape_credentials
@@ -16,6 +16,7 @@ from pano_batch.sources.clips import WHOLE, Span, span_in_link
 YOUTUBE = "youtube.com"
 VIDEO_ID = re.compile(r"[\w-]{11}", re.ASCII)
 FILE_SUFFIXES = MEDIA_SUFFIXES | {".m3u8", ".mpd"}  # of a URL that names a file, and not a page
+_WATCH_URL = re.compile(r"https://www\.youtube\.com/watch\?v=[\w-]{11}", re.ASCII)
 _YOUTUBE_ADDRESS = re.compile(r"(?i)(https?://)?([\w-]+\.)?(youtube\.com|youtube-nocookie\.com|youtu\.be)(:\d+)?/")
 
 # A file that is signed again is the same file. Each scheme has the parameters that prove it, and those that it adds.
@@ -58,6 +59,8 @@ def watch_url(video_id: str) -> str:
 
 def _youtube_link(url: str) -> tuple[str, Span]:
     """One spelling for each video, and the clip that the link asks for. `watch?v=…&list=…` is a video too."""
+    if _WATCH_URL.fullmatch(url):
+        return url, WHOLE
     parts = urlsplit(url)
     query = parse_qs(parts.query.replace("&amp;", "&").replace("?", "&"))
     if parts.path == "/attribution_link" and "u" in query:
@@ -88,7 +91,7 @@ def with_span(hints: Hints, span: Span) -> Hints:
 
 
 def names_a_file(parts: SplitResult) -> bool:
-    return PurePosixPath(parts.path).suffix.lower() in FILE_SUFFIXES
+    return posixpath.splitext(parts.path)[1].lower() in FILE_SUFFIXES
 
 
 def unsigned(parts: SplitResult) -> tuple[str, list[tuple[str, str]]]:
@@ -112,7 +115,10 @@ def web_source(address: str, hints: Hints, *, page_item: str | None = None) -> S
     url = escape_credentials(address if re.match(r"(?i)https?://", address) else f"https://{address}")
     is_youtube = bool(_YOUTUBE_ADDRESS.match(url))
     url, span = _youtube_link(url) if is_youtube else split_time(url)
-    parts, hints = urlsplit(url), with_span(hints, span)
+    hints = with_span(hints, span)
+    if _WATCH_URL.fullmatch(url):  # as below, but several times as fast: most long lists are of these
+        return Source(source_id_of(url.removeprefix("https://www."), hints), url, url, hints, YOUTUBE)
+    parts = urlsplit(url)
     if not parts.hostname:
         raise ValueError("it names no host")
     try:
