@@ -224,8 +224,11 @@ def test_parts_that_are_joined_in_a_container_with_an_index(tmp_path, suffix):
         parts.append(data[data.index(b"moof") - 4 :] if start and suffix == "mp4" else data)
     (path := tmp_path / f"joined.{suffix}").write_bytes(b"".join(parts))
     _, times_s, found = read(path, Sampling(every_s=0.7, exact_times=True), EQUIRECTANGULAR)
-    assert times_s == pytest.approx(np.arange(0, 9, 0.7))
-    assert list(map(number_of, found)) == list(range(0, 90, 7))
+    readable = 30 if suffix == "mp4" else 90
+    assert times_s == pytest.approx(np.arange(0, readable, 7) / 10)
+    assert list(map(number_of, found)) == list(range(0, readable, 7))
+    left_out = ingest(tmp_path / "set", path, "--projection", "equirectangular").left_out
+    assert left_out == ("from 3 s on: its clock starts again, which FFmpeg can't follow" if suffix == "mp4" else None)
 
 
 def test_packed_xvid_in_matroska(data, tmp_path):

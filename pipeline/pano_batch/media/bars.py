@@ -64,9 +64,21 @@ def _trims(first: _Margin, last: _Margin, surplus_px: int) -> list[tuple[int, in
     # Beside a black sky a bar shows no edge. It is then as thick as the opposite one, or as the shape needs.
     guesses = [(px, px) for px in (first.bar_px, last.bar_px)] + [(0, last.bar_px)]
     if surplus_px > 0:
-        guesses += [(surplus_px // 2, surplus_px - surplus_px // 2), (0, surplus_px)]
+        guesses.append(_split(first, last, surplus_px))
     blank = [(one, other) for one, other in guesses if first.has_room(one) and last.has_room(other)]
     return [*dict.fromkeys(trim for trim in [(first.bar_px, last.bar_px), *blank] if any(trim)), (0, 0)]
+
+
+def _split(first: _Margin, last: _Margin, surplus_px: int) -> tuple[int, int]:
+    """Pictures are padded at both ends or at the last. Black poles are mostly alike, so what is left should be."""
+    splits = [(surplus_px // 2, surplus_px - surplus_px // 2), (0, surplus_px)]
+    possible = [(one, other) for one, other in splits if first.has_room(one) and last.has_room(other)] or splits
+    return min(possible, key=lambda split: abs(first.blank_px - split[0] - (last.blank_px - split[1])))
+
+
+def are_edges(greys: Sequence[Array], bars: Bars) -> bool:
+    """Whether the picture shows an edge where its top and bottom bars end."""
+    return tuple(margin.bar_px for margin in _margins(greys)) == (bars.top, bars.bottom)
 
 
 def possible_bars(greys: Sequence[Array]) -> list[Bars]:
@@ -82,10 +94,11 @@ def possible_bars(greys: Sequence[Array]) -> list[Bars]:
         inner_width = width - left - right
         # Video is squeezed to 16:9 more often than it is padded to it, so there a bar must show where it ends.
         spare_rows = height - inner_width // 2
-        edges = [margin.bar_px for margin in ends if margin.bar_px] + [ends[1].blank_px] * (not ends[0].blank_px)
+        cuts = zip(ends, _split(*ends, spare_rows), strict=True)
         is_shown = any(
-            abs(px - edge) < _MISPLACED_SHARE * height for edge in edges for px in (spare_rows / 2, spare_rows)
+            px and margin.bar_px and abs(px - margin.bar_px) < _MISPLACED_SHARE * height for margin, px in cuts
         )
+        is_shown = is_shown or (not ends[0].blank_px and abs(spare_rows - ends[1].blank_px) < _MISPLACED_SHARE * height)
         is_squeezed = abs(inner_width / height - _SQUEEZED_ASPECT) < _ROUNDING and not is_shown
         options += [Bars(left, top, right, bottom) for top, bottom in _trims(*ends, 0 if is_squeezed else spare_rows)]
     sizes = {bars: bars.inner_size((width, height)) for bars in options}

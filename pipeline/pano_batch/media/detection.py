@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from pano_batch.arrays import Array
 from pano_batch.errors import UnusableError
-from pano_batch.media import network
 from pano_batch.media.bars import possible_bars
 from pano_batch.media.cubes import YOUTUBES
 from pano_batch.media.evidence import has_two_discs
@@ -18,8 +15,8 @@ from pano_batch.settings import GivenProjection, Hints, Projection, Stereo
 # These are log-odds, as the networks give them.
 _TRUST_IN_TAGS = 3  # that fit the picture's shape
 _CLEAR_ODDS = 3  # for or against a sphere, before a reason says so
-# Nearly every cube in YouTube's order is EAC, so no evidence means EAC. Between these two, the user is asked.
-_PLAIN_CUBE_ODDS, _EAC_ODDS = -1.4, -0.4
+# Nearly every cube in YouTube's order is EAC, so a plain one needs more evidence. Between these two, the user is asked.
+_PLAIN_CUBE_ODDS, _EAC_ODDS = -2, 0
 
 _STALE_ASPECT = 0.03  # the share by which a picture's shape may differ from what its tags state
 # The shapes that a frame is made in. Blank lines are bars only if one of these is left: else they are black poles.
@@ -76,7 +73,7 @@ def _cube_projection(fit: CubeFit, layout: Layout) -> Projection:
         return "cubemap"
     if tags.mesh or tags.origin == "format note" or layout.stereo == "side_by_side":
         return "eac"
-    odds = network.equi_angular_odds(np.concatenate(fit.faces))
+    odds = fit.equi_angular_odds()
     if odds - _TRUST_IN_TAGS * (tags.projection == "cubemap") < _PLAIN_CUBE_ODDS:
         return "cubemap"
     if odds < _EAC_ODDS:
@@ -125,12 +122,14 @@ def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
     raise _refusal(eye, stereo)
 
 
-def _leave_a_whole_frame(layout: Layout, aspect: float, outer_aspect: float) -> bool:
+def _leave_a_whole_frame(layout: Layout, aspect: float, outer_aspect: float, *, are_edges: bool) -> bool:
     """Whether its bars can be believed."""
     bars, is_given = layout.bars, layout.decided_by == "option"
     if not any(bars) or (not is_given and (layout.cube or not (bars.top or bars.bottom))):
         return True  # borders that meet have proved them, and no sphere has a pole at its side
     usual = (_MONO_ASPECTS if layout.stereo == "mono" else _STEREO_ASPECTS) + (_CUBE_ASPECTS if layout.cube else ())
+    if layout.stereo != "mono" and not are_edges:  # the guesses are for a 2:1 picture, and two eyes have no one shape
+        return False
     # A plain pole's last few lines look like a thin bar.
     is_no_gain = not (bars.left or bars.right) and is_near(aspect, outer_aspect) and is_near(outer_aspect, *usual)
     return is_near(aspect, *usual) and not is_no_gain
@@ -147,7 +146,8 @@ def _first_that_fits(readings: Sequence[Pixels], tags: Tags, hints: Hints) -> tu
         except LayoutError as refusal:
             refusals.append(refusal)
             continue
-        if _leave_a_whole_frame(layout, pixels.eye("mono").aspect, readings[-1].eye("mono").aspect):
+        aspects = pixels.eye("mono").aspect, readings[-1].eye("mono").aspect
+        if _leave_a_whole_frame(layout, *aspects, are_edges=pixels.ends_at_edges):
             return layout, pixels
     raise min(reversed(refusals), key=lambda refusal: refusal.projection is None)
 
@@ -176,7 +176,8 @@ def decide_layout(greys: Sequence[Array], tags: Tags, hints: Hints) -> Layout:
     except LayoutError:
         _refuse_lenses(readings)
         raise
-    if not layout.cube and pixels.eye("top_bottom" if layout.stereo == "top_bottom" else "mono").sphere_odds < 0:
+    is_proved = layout.cube or (pixels.are_twins and pixels.eye(layout.stereo).closes)
+    if not is_proved and pixels.eye("mono").sphere_odds < 0:
         _refuse_lenses(readings)
     return layout
 

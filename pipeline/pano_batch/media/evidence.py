@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import cv2
 import numpy as np
@@ -20,6 +20,11 @@ _LEAST_SELF_AGREEMENT = 0.4  # where lines agree less with their own neighbours,
 _TINY = 1e-6
 _POLE_SAMPLES = 96  # round a row: coarse enough that grain averages out
 _BUSY_ROWS_QUANTILE = 0.75  # half of a picture may be sky
+
+# The slant of lines is measured in a strip along each edge of a cube. It is narrow, since in EAC they curve.
+_KINK_DEPTH_PX, _KINK_SPAN_PX, _KINK_BLUR_PX = 10, 3, 0.7
+_KINK_TOLERANCE = 0.25  # of a slant; the two kinds of cube differ by 0.2 at most
+_LEAST_KINK_WEIGHT = 10  # pixels of clear lines; with fewer, the measure tends to 0
 
 # Likeness is measured on small copies of the halves, in patches, each of which may shift sideways for parallax.
 _EYE_WIDTH, _EYE_HEIGHT, _PATCH_PX = 192, 96, 16
@@ -82,14 +87,13 @@ def seam(eyes: Array) -> Join:
 
 @cache
 def _cube_edges(cube: Cube) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """Pairs of (face, quarter turns that bring the border to the top), without those that lie side by side anyway."""
+    """Pairs of (face, quarter turns that bring the border to the top)."""
     borders = {
         (face, turns): centre + outward
         for face, (centre, right, up) in enumerate(face_axes(cube))
         for turns, outward in enumerate((up, right, -up, -right))
     }
-    pairs = [(one, other) for one, other in combinations(borders, 2) if np.array_equal(borders[one], borders[other])]
-    return [(one, other) for one, other in pairs if (other[0] - one[0], one[1], other[1]) != (1, 1, 3)]
+    return [(one, other) for one, other in combinations(borders, 2) if np.array_equal(borders[one], borders[other])]
 
 
 def cube_faces(eyes: Array, cube: Cube) -> Array:
@@ -101,14 +105,43 @@ def cube_faces(eyes: Array, cube: Cube) -> Array:
 
 
 def cube_edges(faces: Array, cube: Cube) -> tuple[Join, list[Join]]:
-    """Of all its edges together, and of each."""
+    """Of all its edges together, and of each; without those whose faces follow each other in the frame anyway."""
+    apart = [(one, other) for one, other in _cube_edges(cube) if (other[0] - one[0], one[1], other[1]) != (1, 1, 3)]
     ours, theirs = (
         [np.rot90(faces[face], turns, axes=(1, 2))[:, : _NEAR_LINE + 1] for face, turns in borders]
-        for borders in zip(*_cube_edges(cube), strict=True)
+        for borders in zip(*apart, strict=True)
     )
     theirs = [border[..., ::-1] for border in theirs]
     whole = _join(np.concatenate(ours), np.concatenate(theirs))
     return Join(whole.match, whole.detail * len(ours), whole.gap), list(map(_join, ours, theirs))
+
+
+def _slants(border: Array) -> tuple[Array, Array]:
+    """At each place along a border, how far the lines there run sideways for each step inward; and how sure that is."""
+    strip = cv2.GaussianBlur(np.ascontiguousarray(border[1 : _KINK_DEPTH_PX + 3]), (0, 0), _KINK_BLUR_PX)
+    inward, along = (slopes[1:-1] for slopes in np.gradient(strip))
+    products = (along * along - inward * inward, 2 * along * inward, along * along + inward * inward)
+    cosine, sine, energy = (cv2.GaussianBlur(one.mean(axis=0)[None], (0, 0), _KINK_SPAN_PX)[0] for one in products)
+    slant = -np.tan(np.arctan2(sine, cosine) / 2)
+    return slant, (np.hypot(cosine, sine) / (energy + _NOISE)) ** 2 / (1 + slant**2)
+
+
+def kinks(faces: Array, cube: Cube) -> float:
+    """Positive if lines bend at the cube's edges as in EAC, and negative if as in a plain cube; about ±1 if clear.
+
+    At t from -1 to 1 along an edge, any straight line's slant changes by t in a plain cube, and by sin(tπ/2) in EAC.
+    """
+    place, votes, weight = np.linspace(-1, 1, faces.shape[-1]), 0.0, 0.0
+    for frame, ((face, turns), (other, other_turns)) in product(range(faces.shape[1]), _cube_edges(cube)):
+        ours, our_weights = _slants(np.rot90(faces[face, frame], turns))
+        theirs, their_weights = _slants(np.rot90(faces[other, frame], other_turns)[:, ::-1])
+        eac, plain = (
+            np.exp(-(((ours + theirs + kink) / _KINK_TOLERANCE) ** 2) / 2)
+            for kink in (np.sin(place * np.pi / 2), place)
+        )
+        votes += np.sum(our_weights * their_weights * (eac - plain)) / faces.shape[1]
+        weight += np.sum(our_weights * their_weights) / faces.shape[1]
+    return float(votes / np.sqrt(weight + _LEAST_KINK_WEIGHT))
 
 
 def pole_spread(eyes: Array) -> float:

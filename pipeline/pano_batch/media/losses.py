@@ -1,5 +1,6 @@
 """What of a video could not be used, in words for its row."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -44,7 +45,8 @@ def describe(losses: Sequence[Loss], gaps: Sequence[Gap]) -> str | None:
             )
             parts.append(f"{which}: {words}")
     for gap in gaps[:_GAPS_SHOWN]:
-        parts.append(f"from {round(gap.start_s, 1):g} to {round(gap.end_s, 1):g} s: {gap.cause}")
+        until = "s on" if math.isinf(gap.end_s) else f"to {round(gap.end_s, 1):g} s"
+        parts.append(f"from {round(gap.start_s, 1):g} {until}: {gap.cause}")
     if more := len(gaps[_GAPS_SHOWN:]):
         parts.append(f"and {more:,} more such gaps")
     return "; ".join(parts) or None

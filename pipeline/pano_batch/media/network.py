@@ -57,7 +57,8 @@ def log_odds(question: Question, grey: Array) -> float:
 
 def whole_sphere_odds(eyes: Array) -> float:
     """The log-odds that these are equirectangular from pole to pole, and not flat, a band or anything else."""
-    return float(np.mean([log_odds("whole_sphere", resize(eye, width=2 * HEIGHT)) for eye in eyes]))
+    small = [resize(eye, width=2 * HEIGHT) for eye in eyes]
+    return float(np.mean([log_odds("whole_sphere", one) for eye in small for one in (eye, -eye[:, ::-1])]))
 
 
 def equi_angular_odds(faces: Array) -> float:

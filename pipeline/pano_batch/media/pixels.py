@@ -10,6 +10,7 @@ import numpy as np
 
 from pano_batch.arrays import Array
 from pano_batch.media import evidence, network
+from pano_batch.media.bars import are_edges
 from pano_batch.media.cubes import CUBES, Cube
 from pano_batch.media.evidence import Join
 from pano_batch.media.layout import Bars, eye_size, left_eye
@@ -44,13 +45,15 @@ _STRIP_ASPECT = 3  # a row or a column of faces is at least this long
 # Few pictures but spheres are 2:1 and close; some spheres are stitched badly; and a wide picture that closes is most
 # often a band. An eye of an unusual shape that doesn't close may be VR180, whose poles are a sphere's.
 _NEEDED_ODDS: dict[Shape, dict[bool | None, float]] = {
-    "exact": {True: -4, None: 0, False: 3},
+    "exact": {True: -4, None: -1, False: 3},
     "usual": {True: -3, None: 3, False: 5},
     "narrow": {True: -3},
     "wide": {True: 6},
 }
 # A logo or retouching can hide how a pole is stretched. If the top and bottom rows are each one tone, that counts.
 _ODDS_OF_PLAIN_POLES, _PLAIN_POLE_SPREAD = 4, 0.5
+# Kinks measure 0.7 for EAC and -1.1 for a plain cube, give or take 0.6. Their weight is half of what that implies.
+_ODDS_OF_KINKS, _NEUTRAL_KINKS = 3, -0.2
 
 
 def _closes(join: Join) -> bool | None:
@@ -107,6 +110,11 @@ class CubeFit:
     gap: float
     closes: bool | None
 
+    def equi_angular_odds(self) -> float:
+        """The network sees how lines curve within faces, and the kinks how they cross edges. They err independently."""
+        within = network.equi_angular_odds(np.concatenate(self.faces))
+        return within + _ODDS_OF_KINKS * (evidence.kinks(self.faces, self.cube) - _NEUTRAL_KINKS)
+
 
 class Pixels:
     def __init__(self, greys: Sequence[Array], bars: Bars):
@@ -118,6 +126,10 @@ class Pixels:
     @cached_property
     def frames(self) -> Array:
         return evidence.reduced(map(self.bars.inside, self._greys))
+
+    @property
+    def ends_at_edges(self) -> bool:
+        return are_edges(self._greys, self.bars)
 
     def eyes(self, stereo: Stereo, cube: Cube | None = None) -> Array:
         return self.frames if stereo == "mono" else np.stack([left_eye(frame, stereo, cube) for frame in self.frames])
@@ -164,15 +176,21 @@ class Pixels:
     def likelier_pair(self) -> Stereo:
         return max(self._likenesses, key=self._likenesses.__getitem__)
 
+    @property
+    def are_twins(self) -> bool:
+        return self._likenesses[self.likelier_pair] > _TWINS
+
     @cached_property
     def stereo(self) -> Stereo | None:
         """None if in doubt. Middling likeness counts only if each half is a whole sphere."""
         pair = self.likelier_pair
         likeness = self._likenesses[pair]
-        if likeness > _TWINS:
+        if self.are_twins:
             return pair
         if likeness > _UNLIKE and self.closes_round(pair):
-            is_one_sphere = pair == "top_bottom" and self.eye("mono").sphere_odds > self.eye(pair).sphere_odds
+            # The halves of a symmetric room may close too, but they look less like spheres than the whole does.
+            least_odds = self.eye("mono").sphere_odds if pair == "top_bottom" else 0
+            is_one_sphere = self.eye(pair).sphere_odds < least_odds and not self.best_fit(pair).closes
             return "mono" if is_one_sphere and self.closes_round("mono") else pair
         return "mono" if likeness < _ALIKE or self.closes_round("mono") else None
 

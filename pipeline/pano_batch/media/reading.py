@@ -94,11 +94,8 @@ def _refuse_raw(path: Path, track_sizes: Sequence[tuple[int, int]]) -> None:
 def _choose(video: VideoFile, sampling: Sampling, hints: Hints) -> tuple[list[Stamp], Timeline]:
     with video.reader() as (container, track):
         timeline, clip = Timeline(container, track), {"start_s": hints.start_s or 0, "end_s": hints.end_s or math.inf}
-        stamps = list(choose_frames(timeline, sampling, **clip))
-    if timeline.has_overlapping_fragments and video.ignore_fragment_times():
-        return _choose(video, sampling, hints)
-    if stamps:
-        return stamps, timeline
+        if stamps := list(choose_frames(timeline, sampling, **clip)):
+            return stamps, timeline
     lacking = f"it has no frames {'within the clip' if hints.start_s or hints.end_s else 'that can be decoded'}"
     raise SourceError(f"{lacking} ({gaps})" if (gaps := describe([], timeline.gaps)) else lacking)
 
@@ -213,7 +210,8 @@ def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
 
 def read_frames(media: Media, stamps: Sequence[Stamp]) -> Generator[Frame | Loss]:
     """For each of some of the media's stamps, its frame or why there is none. Threads may each read a part."""
-    with closing(_decode(media.video, [stamp for stamp in stamps if stamp not in media.decoded])) as fresh:
+    held = [media.decoded.pop(stamp, None) for stamp in stamps]
+    with closing(_decode(media.video, [stamp for stamp, one in zip(stamps, held, strict=True) if not one])) as fresh:
         for stamp in stamps:
-            coded = media.decoded.pop(stamp) if stamp in media.decoded else next(fresh)
+            coded = held.pop(0) or next(fresh)
             yield _unwrapped(media, coded, stamp.time_s) if coded else Loss(stamp.time_s, "damaged")

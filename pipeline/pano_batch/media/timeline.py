@@ -1,6 +1,7 @@
 """When each frame of a video is shown, from its packets alone."""
 
 import heapq
+import math
 from collections.abc import Iterator
 
 import av
@@ -35,10 +36,9 @@ class Timeline:
         self._tick_s = float(track.time_base or 0)
         self._origin_s = (container.start_time or 0) / av.time_base
         self._end_s = 0.0
-        # These are final once all the frames have been gone through.
+        # These two are final once all the frames have been gone through.
         self.duration_s = _claimed_duration_s(container, track)
         self.gaps: list[Gap] = []
-        self.has_overlapping_fragments = False  # of an MP4 whose clock starts again; FFmpeg mixes those up
 
     def _jumps(self, earlier: Packet, later: Packet) -> bool:
         # Where an edit list cuts, the clock goes back for frames that are decoded but not shown.
@@ -67,6 +67,9 @@ class Timeline:
             position = position if packet.pos is None else packet.pos
             if packet.pts is None:
                 continue
+            if packet.is_discard and keys and not self._track.frames:  # FFmpeg mixes up such fragments of an MP4
+                self.gaps.append(Gap(self._end_s, math.inf, "its clock starts again, which FFmpeg can't follow"))
+                break
             if not previous:
                 since_s = packet.pts * self._tick_s - self._origin_s
             elif self._jumps(previous, packet):  # what follows carries on from where that part ended
@@ -74,7 +77,6 @@ class Timeline:
                 yield from (earliest() for _ in range(len(pending)))
                 self._origin_s, keys, has_jumped = packet.pts * self._tick_s - self._end_s, [], True
             previous = packet
-            self.has_overlapping_fragments |= packet.is_discard and bool(keys) and not self._track.frames
             if packet.is_keyframe:
                 if not keys:
                     self._note_no_keyframe(since_s, packet.pts * self._tick_s - self._origin_s)

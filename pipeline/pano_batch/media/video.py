@@ -27,8 +27,8 @@ _PLACEHOLDER_BYTES = 16  # XviD packs two frames in one packet, and sends an emp
 Packet: TypeAlias = "av.Packet[VideoStream]"
 
 
-def _open(name: str, options: dict[str, str] = _OPTIONS) -> InputContainer:
-    return av.open(name, container_options=options, metadata_errors="replace")
+def _open(name: str) -> InputContainer:
+    return av.open(name, container_options=_OPTIONS, metadata_errors="replace")
 
 
 def video_tracks(container: InputContainer) -> list[VideoStream]:
@@ -41,7 +41,7 @@ class VideoFile:
     """Lends out open readers, one to a thread, and keeps them: opening one costs as much as decoding a frame."""
 
     def __init__(self, path: Path):
-        self.path, self._options = path, _OPTIONS
+        self.path = path
         self._idle: list[InputContainer] = []
 
     @contextmanager
@@ -50,7 +50,7 @@ class VideoFile:
             try:
                 container = self._idle.pop()
             except IndexError:
-                container = _open(str(self.path.absolute()), self._options)
+                container = _open(str(self.path.absolute()))
             try:
                 if not (tracks := video_tracks(container)):
                     raise SourceError("it has no video track that can be decoded")
@@ -61,12 +61,6 @@ class VideoFile:
                 self._idle.append(container)
         except av.FFmpegError as error:
             raise SourceError(f"not a video or photo that can be decoded ({error.strerror})") from None
-
-    def ignore_fragment_times(self) -> bool:
-        """From now on an MP4's fragments simply follow each other. Returns whether that is a change."""
-        self.close()
-        before, self._options = self._options, _OPTIONS | {"use_tfdt": "0"}
-        return before != self._options
 
     def close(self) -> None:
         while self._idle:
