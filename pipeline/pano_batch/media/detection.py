@@ -122,17 +122,19 @@ def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
     raise _refusal(eye, stereo)
 
 
-def _leave_a_whole_frame(layout: Layout, aspect: float, outer_aspect: float, *, are_edges: bool) -> bool:
-    """Whether its bars can be believed."""
+def _are_bars(layout: Layout, inner: Pixels, outer: Pixels) -> bool:
+    """Whether what this layout cuts away is outside the sphere, and not its black poles."""
     bars, is_given = layout.bars, layout.decided_by == "option"
     if not any(bars) or (not is_given and (layout.cube or not (bars.top or bars.bottom))):
         return True  # borders that meet have proved them, and no sphere has a pole at its side
+    aspect, outer_aspect = inner.eye("mono").aspect, outer.eye("mono").aspect
     usual = (_MONO_ASPECTS if layout.stereo == "mono" else _STEREO_ASPECTS) + (_CUBE_ASPECTS if layout.cube else ())
-    if layout.stereo != "mono" and not are_edges:  # the guesses are for a 2:1 picture, and two eyes have no one shape
-        return False
     # A plain pole's last few lines look like a thin bar.
     is_no_gain = not (bars.left or bars.right) and is_near(aspect, outer_aspect) and is_near(outer_aspect, *usual)
-    return is_near(aspect, *usual) and not is_no_gain
+    if is_no_gain or not is_near(aspect, *usual):
+        return False
+    # Bars that show no edge are a guess at a 2:1 picture, which must then look whole.
+    return inner.ends_at_edges or (layout.stereo == "mono" and inner.eye("mono").sphere_odds > -_CLEAR_ODDS)
 
 
 def _first_that_fits(readings: Sequence[Pixels], tags: Tags, hints: Hints) -> tuple[Layout, Pixels]:
@@ -146,8 +148,7 @@ def _first_that_fits(readings: Sequence[Pixels], tags: Tags, hints: Hints) -> tu
         except LayoutError as refusal:
             refusals.append(refusal)
             continue
-        aspects = pixels.eye("mono").aspect, readings[-1].eye("mono").aspect
-        if _leave_a_whole_frame(layout, *aspects, are_edges=pixels.ends_at_edges):
+        if _are_bars(layout, pixels, readings[-1]):
             return layout, pixels
     raise min(reversed(refusals), key=lambda refusal: refusal.projection is None)
 
