@@ -115,6 +115,13 @@ def test_each_frame_is_unwrapped_by_its_own_layout(tmp_path, bay, usual):
     assert max(difference(frame, bay, width=256) for frame in found) < 3
 
 
+@pytest.mark.parametrize("layout", list(LAYOUTS)[:6])
+def test_a_flat_frame_among_the_first_does_not_change_the_layout(tmp_path, bay, layout):
+    frames = [lay_out(bay, one, 1280, 640) for one in ("flat", layout, layout)]
+    found, times_s, _ = read(write_video(tmp_path / "a.mp4", frames, options={"crf": "20"}), Sampling(every_s=1))
+    assert ((found.projection, found.stereo), times_s) == (LAYOUTS[layout], [1, 2])
+
+
 def test_no_result_comes_from_a_flat_intro(tmp_path, bay):
     frames = [lay_out(bay, "flat", 1024, 512, yaw=turn) for turn in range(22)] + [np.roll(bay, n, 1) for n in range(18)]
     path = write_video(tmp_path / "a.mp4", frames)

@@ -118,6 +118,15 @@ def _first_look(video: VideoFile, stamps: list[Stamp]) -> tuple[dict[Stamp, _Cod
     raise SourceError("none of its frames can be decoded: the file is damaged, or its codec is not supported")
 
 
+def _most_common(blend: Layout, greys: list[Array], hints: Hints) -> Layout:
+    """Frames of several layouts, when judged together, may come to one that few of them have."""
+    layouts = []
+    for grey in greys if len(greys) > 1 else ():
+        with suppress(LayoutError):
+            layouts.append(layout_of_frame(grey, blend, hints))
+    return Counter(layouts or [blend]).most_common(1)[0][0]
+
+
 def _second_look(greys: list[Array], tags: Tags, hints: Hints) -> Layout:
     """The first few frames may have been titles, or black; or the video may be flat in part."""
     try:
@@ -149,7 +158,8 @@ def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, limits: Limi
         video.close()
         span_s = stamps[-1].time_s - stamps[0].time_s + min(sampling.every_s, timeline.duration_s or sampling.every_s)
         more, _ = _choose(video, Sampling(every_s=max(span_s / _SECOND_LOOK, 0.001)), hints)
-        layout = _second_look([_grey(one.picture, size) for one in _decode(video, more) if one] or greys, tags, hints)
+        greys = [_grey(one.picture, size) for one in _decode(video, more) if one] or greys
+        layout = _second_look(greys, tags, hints)
     return Media(
         video=video,
         duration_s=timeline.duration_s,
@@ -157,7 +167,7 @@ def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, limits: Limi
             gap for gap in timeline.gaps if gap.end_s > (hints.start_s or 0) and gap.start_s < (hints.end_s or math.inf)
         ],
         stamps=stamps,
-        layout=layout,
+        layout=_most_common(layout, greys, hints),
         frame_size=size,
         max_width_px=sampling.max_width_px,
         hints=hints,
