@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -104,7 +105,9 @@ def _exists(text: str, base: str) -> bool:
     if not location.startswith(OBJECT_STORES):
         return os.path.lexists(location)
     bucket, key = split_object(location)
-    return bucket.exists(key)
+    with suppress(ForbiddenError):  # as S3 answers of any missing key, to one who may not list
+        return bucket.exists(key)
+    return False
 
 
 def _sources(entry: Entry, base: str) -> list[Source] | None:
