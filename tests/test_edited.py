@@ -5,12 +5,15 @@ import csv
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from clips import LAYOUTS, lay_out, tag_photo, tag_video, v360, write_video
 from helpers import EQUIRECTANGULAR, by_name, difference, job, photo, read, rows
 from inline import Inline
 from layouts import WHOLE_SPHERE_TAGS, by_night
+from pano_batch.errors import UnusableError
 from pano_batch.media import network
 from pano_batch.media.detection import LayoutError
 from pano_batch.pictures import decode_picture, resize
@@ -97,6 +100,32 @@ def test_by_night_a_sphere_is_still_told_from_a_flat_picture(tmp_path, bay, name
     assert read(saved(tmp_path / name, by_night(bay, random)))[0].projection == "equirectangular"
     with pytest.raises(LayoutError):
         read(saved(tmp_path / name, by_night(lay_out(bay, "flat", 1024, 512, yaw=30, pitch=-10), random)))
+
+
+@pytest.mark.parametrize("layout", ["equirectangular", "top_bottom", "side_by_side"])
+def test_tags_settle_a_squeezed_night_scene(tmp_path, bay, layout):
+    frame = lay_out(by_night(bay, np.random.default_rng(0)), layout, 1280, 720)
+    found = read(tag_video(write_video(tmp_path / "a.mp4", [frame]), stereo=list(LAYOUTS).index(layout)))[0]
+    assert (found.projection, found.stereo) == LAYOUTS[layout]
+
+
+@given(
+    size=st.tuples(*[st.sampled_from([1, 2, 3, 7, 33, 64, 128, 700])] * 2),
+    bars=st.tuples(*[st.sampled_from([0, 0, 1, 40])] * 4),
+    strength=st.sampled_from([0, 3, 255]),
+    projection=st.sampled_from([None, None, "equirectangular", "cubemap"]),
+)
+def test_any_picture_gives_a_panorama_or_a_reason(tmp_path_factory, size, bars, strength, projection):
+    picture = padded(np.random.default_rng(0).integers(strength + 1, size=(*size, 3), dtype=np.uint8), *bars)
+    Image.fromarray(picture).save(path := tmp_path_factory.mktemp("any") / "a.png")
+    try:
+        (frame,) = read(path, hints=Hints(projection=projection))[2]
+    except UnusableError as error:
+        reason = str(error)
+    else:
+        reason = None
+        assert frame.shape[1] == 2 * len(frame)
+    assert reason is None or "give --" in reason or "too small" in reason
 
 
 def test_a_resized_photo(tmp_path, bay):

@@ -16,8 +16,8 @@ _EDGE_LINES = 20  # past the last blank line: compression may stain a whole bloc
 _STEEPNESS = 0.5  # the share of that rise that an edge makes within two lines; a scene that fades to black is gentler
 _FAINTEST_EDGE = 4  # grey levels; compression makes smaller steps of a dark sky
 _THINNEST_SHARE = 0.004  # of the frame; less than this is a stitcher's dark line
-_SQUEEZED_ASPECT, _ROUNDING = 16 / 9, 0.005
-_SMALLEST_PX = 32
+_SQUEEZED_ASPECT, _ROUNDING = 16 / 9, 0.005  # 854×480 is 16:9 too
+_SMALLEST_PX = 32  # what is left of a picture with less is a speck on a blank frame
 _MISPLACED_SHARE = 0.02  # of the frame, by which a thin black pole may move a bar's edge
 
 

@@ -13,11 +13,12 @@ from pano_batch.media.pixels import CubeFit, Eye, Pixels, is_near
 from pano_batch.settings import GivenProjection, Hints, Projection, Stereo
 
 # These are log-odds, as the networks give them.
-_TRUST_IN_TAGS = 3  # that fit the picture's shape
+_TRUST_IN_TAGS = 3  # that say that a cube is plain
 _CLEAR_ODDS = 3  # for or against a sphere, before a reason says so
 # Nearly every cube in YouTube's order is EAC, so a plain one needs more evidence. Between these two, the user is asked.
 _PLAIN_CUBE_ODDS, _EAC_ODDS = -2, 0
 
+_SHORTEST_SIDE_PX = 4  # for two eyes to have a pixel in each row of faces
 _STALE_ASPECT = 0.03  # the share by which a picture's shape may differ from what its tags state
 # The shapes that a frame is made in. Blank lines are bars only if one of these is left: else they are black poles.
 _MONO_ASPECTS, _STEREO_ASPECTS, _CUBE_ASPECTS = (2,), (1, 2, 4), (3 / 2, 6, 1 / 6)
@@ -115,7 +116,7 @@ def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
         return as_placed
     if tags.projection == "cubemap" and fit.closes is None:
         return replace(layout, projection="cubemap", cube=fit.cube, decided_by=tags.origin)
-    if tags.projection == "equirectangular" and not are_stale and eye.is_sphere(trust=_TRUST_IN_TAGS):
+    if tags.projection == "equirectangular" and not are_stale and eye.is_sphere(is_tagged=True):
         return _seen(layout) if eye.is_sphere() and pixels.is_textured else replace(layout, decided_by=tags.origin)
     if not eye.closes and eye.is_sphere():
         return _seen(layout)
@@ -160,6 +161,8 @@ def _refuse_lenses(readings: Sequence[Pixels]) -> None:
 
 def decide_layout(greys: Sequence[Array], tags: Tags, hints: Hints) -> Layout:
     """Takes a few whole frames in grey, and what the user gave."""
+    if min(greys[0].shape) < _SHORTEST_SIDE_PX:
+        raise UnusableError(f"it is too small to be a panorama: under {_SHORTEST_SIDE_PX} pixels a side")
     if hints.projection == "vr180":
         tags = replace(tags, window=VR180, mesh=None)
     given, is_placed = hints.projection, bool(tags.window or tags.mesh)

@@ -50,7 +50,15 @@ _NEEDED_ODDS: dict[Shape, dict[bool | None, float]] = {
     "narrow": {True: -3},
     "wide": {True: 6},
 }
-# A logo or retouching can hide how a pole is stretched. If the top and bottom rows are each one tone, that counts.
+# Tags count for about 3. They settle a seam that is too dark to judge, but on a wide picture they are mostly stale.
+_NEEDED_WITH_TAGS: dict[Shape, dict[bool | None, float]] = {
+    "exact": {True: -7, None: -4, False: 0},
+    "usual": {True: -6, None: -2, False: 2},
+    "narrow": {True: -6, None: -2},
+    "wide": _NEEDED_ODDS["wide"],
+}
+# A logo or retouching can hide how a pole is stretched. If the top and bottom rows are each one tone, that counts;
+# but not in a wide picture, whose sky may be plain though it is cut.
 _ODDS_OF_PLAIN_POLES, _PLAIN_POLE_SPREAD = 4, 0.5
 # Kinks measure 0.7 for EAC and -1.1 for a plain cube, give or take 0.6. Their weight is half of what that implies.
 _ODDS_OF_KINKS, _NEUTRAL_KINKS = 3, -0.2
@@ -91,16 +99,16 @@ class Eye:
         widest *= 2 if self._stereo == "top_bottom" else 1  # two eyes are squeezed into such a frame too
         return "narrow" if self.aspect < narrowest else "wide" if self.aspect > widest else "usual"
 
-    def is_sphere(self, *, trust: float = 0) -> bool:
-        """`trust` is the log-odds that something else speaks for one."""
-        needed = _NEEDED_ODDS[self.shape].get(self.closes)
-        if needed is None or self.shape == "wide":  # where tags are often stale, and a sky may be plain though cut
-            return needed is not None and self.sphere_odds >= needed
-        if self.closes and evidence.pole_spread(self._frames) < _PLAIN_POLE_SPREAD:
-            trust += _ODDS_OF_PLAIN_POLES
-        if not (trust or self.closes) and evidence.textured_share(self._frames) < _BLANK_SHARE:
+    def is_sphere(self, *, is_tagged: bool = False) -> bool:
+        """`is_tagged` is for tags that fit the picture and say that it is one."""
+        needed = (_NEEDED_WITH_TAGS if is_tagged else _NEEDED_ODDS)[self.shape].get(self.closes)
+        if needed is None:
             return False
-        return self.sphere_odds + trust >= needed
+        if self.closes and self.shape != "wide" and evidence.pole_spread(self._frames) < _PLAIN_POLE_SPREAD:
+            needed -= _ODDS_OF_PLAIN_POLES
+        if not (is_tagged or self.closes) and evidence.textured_share(self._frames) < _BLANK_SHARE:
+            return False
+        return self.sphere_odds >= needed
 
 
 @dataclass(frozen=True)
