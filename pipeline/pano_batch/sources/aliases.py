@@ -47,10 +47,10 @@ class Aliases:
 
     def _note_unclaimed(self, row: SourceRow) -> None:
         self._unclaimed.add(row.source_id)
-        if "#" in row.source:
-            self._videos_by_page[_page_of(web_source(row.source.partition("#")[0], Hints()))] += 1
-        elif HIDDEN in row.source:
-            with suppress(ValueError):
+        with suppress(ValueError):  # what was hidden may have left it malformed
+            if "#" in row.source:
+                self._videos_by_page[_page_of(web_source(row.source.partition("#")[0], Hints()))] += 1
+            elif HIDDEN in row.source:
                 hints = Hints(start_s=row.clip_start_s, end_s=row.clip_end_s)
                 self._signed.setdefault(web_source(row.source, hints).source_id, row.source_id)
 
