@@ -219,7 +219,9 @@ def test_a_page_that_becomes_a_list_keeps_what_it_had(dataset, site, tmp_path, b
     for shown in (1, 2):
         (site.folder / "page.html").write_text("<html>" + "".join(videos[:shown]))
         job("run", f"{site.url}/page.html", "--redo", "--rois", 2, *SPHERE, *QUICK)
-    assert crop_counts(dataset) == {"page.html": 2, "page.html#1": 2, "page.html#2": 2}
+    assert {name.partition("-")[0]: count for name, count in crop_counts(dataset).items()} == dict.fromkeys(
+        ["page.html", "page.html#a", "page.html#b"], 2
+    )
 
 
 def test_frames_are_discarded_only_of_the_sources_that_are_named(dataset, footage):

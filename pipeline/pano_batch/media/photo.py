@@ -82,10 +82,10 @@ def _read_linear(path: Path, form: str, limits: Limits) -> Picture:
 
 def read_photo(path: Path, limits: Limits) -> tuple[Picture, Tags] | None:
     """None if the file, whatever its name, is no photo."""
-    with path.open("rb") as file:
-        start = file.read(12)
-    is_heif = start[4:8] == b"ftyp" and start[8:] in _HEIF_BRANDS
     try:
+        with path.open("rb") as file:
+            start = file.read(12)
+        is_heif = start[4:8] == b"ftyp" and start[8:] in _HEIF_BRANDS
         if form := _LINEAR_FORMATS.get(start[:4]):
             return _read_linear(path, form, limits), Tags()
         if start.startswith(_JPEG_START):
