@@ -107,7 +107,7 @@ def write_video(
                     stream.codec_context.time_base = Fraction(1, 1000)
                 if prepare:
                     prepare(stream)
-            frame.time_base = stream.codec_context.time_base if times_s else Fraction(1, fps)
+            frame.time_base = stream.codec_context.time_base if times_s else 1 / Fraction(fps)
             frame.pts = round(times_s[number] * 1000) if times_s else first_number + number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

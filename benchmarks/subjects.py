@@ -20,7 +20,7 @@ from pano_batch.store.reading import region_of
 from timing import timed
 
 _GRID = np.mgrid[-1:1:21j, -1:1:21j].reshape(2, -1)
-_BODY, _HEAD = _GRID[:, (_GRID**2).sum(axis=0) <= 1], np.array([[0], [0.85]])
+_BODY, HEAD = _GRID[:, (_GRID**2).sum(axis=0) <= 1], np.array([[0], [0.85]])
 _NEAREST_LABEL_S = 0.6
 
 
@@ -51,12 +51,12 @@ class Label:
         return self.size_deg / (view.hfov_deg, view.vfov_deg)
 
     def is_held_by(self, view):
-        return self.spans(view).max() >= 0.25 and self.share_in(view) >= 0.85 and self.share_in(view, _HEAD) == 1
+        return self.spans(view).max() >= 0.25 and self.share_in(view) >= 0.85 and self.share_in(view, HEAD) == 1
 
     def is_a_piece_in(self, view):
         share = self.share_in(view)
         is_noticeable = share * self.spans(view).prod() * np.pi / 4 >= 0.05
-        return is_noticeable and (share < 0.5 or not self.share_in(view, _HEAD))
+        return is_noticeable and (share < 0.5 or not self.share_in(view, HEAD))
 
 
 def read_labels(path):

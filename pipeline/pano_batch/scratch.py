@@ -82,11 +82,16 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
 
 
 @contextmanager
-def take_over(folder: Path) -> Iterator[None]:
-    """Removes a held folder after the block. If this process is killed, it stays held for the next try."""
-    descriptor = _lock(folder)
+def take_over(folder: Path, *, keep: bool = False) -> Iterator[None]:
+    """Removes a held folder after the block, unless it is to `keep` it and all went well.
+
+    If this process is killed, it stays held for the next try.
+    """
+    descriptor, is_kept = _lock(folder), False
     try:
         yield
+        is_kept = keep
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        if not is_kept:
+            shutil.rmtree(folder, ignore_errors=True)
         os.close(descriptor)

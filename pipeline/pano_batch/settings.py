@@ -10,11 +10,13 @@ Method = Literal["default", "paper"]
 Crops = Literal["all", "highlights"]
 Projection = Literal["equirectangular", "eac", "cubemap", "partial", "dual_fisheye", "flat"]
 GivenProjection = Literal[Projection, "vr180"]
+ReelKind = Literal["reel", "whole", "clips"]
 Stereo = Literal["mono", "top_bottom", "side_by_side"]
 
 # Raise it whenever the same frames and settings come to give other results, as they do with new shipped weights.
 METHOD_VERSION = 2
 FIRST_METHOD_VERSION = 1  # of all results in format 1, which recorded none
+REEL_VERSION = 1  # likewise, for reels
 
 NORMAL_FOV_DEG = 65.0
 NEAR_FOV_DEG = 110.0  # a pinhole view that is wider stretches its corners too far
@@ -111,3 +113,34 @@ class Selection:
     @property
     def near_fov_deg(self) -> float:
         return NEAR_FOV_DEG if self.max_fov_deg is None else float(self.max_fov_deg)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reel:
+    """Which flat videos are made of each source."""
+
+    kind: ReelKind = "reel"
+    seconds: float = 60.0  # the most for a reel, or for a clip
+    aspect: float = 16 / 9  # width over height
+    size_px: int = 1920  # the longer side
+
+    def __post_init__(self) -> None:
+        check_range("--seconds", self.seconds, 2)
+        check_range("--aspect", self.aspect, 0.25, 4)
+        check_range("--size", self.size_px, 64, 4096)
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """Width and height, which H.264 needs to be even."""
+        longer = self.size_px // 2 * 2
+        shorter = round(longer / max(self.aspect, 1 / self.aspect) / 2) * 2
+        return (longer, shorter) if self.aspect >= 1 else (shorter, longer)
+
+    @property
+    def frame_aspect(self) -> float:
+        return self.frame_size[0] / self.frame_size[1]
+
+    @property
+    def source_width_px(self) -> int:
+        """Of a panorama that has a pixel for each of ours, in a view of a quarter turn."""
+        return 4 * self.size_px

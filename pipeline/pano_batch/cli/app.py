@@ -16,7 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for panel, commands in {
-    "The job": (job.run, job.ingest, job.summarize, job.submit),
+    "The job": (job.run, job.ingest, job.summarize, job.reel, job.submit),
     "Its results": (results.status, results.report, results.export),
     "Saliency models": (research.train, research.evaluate, research.gaze_map),
 }.items():

@@ -10,68 +10,118 @@ from pano_batch.cli.options import (
     DEFAULT_DATASET,
     DatasetOption,
     dataset_option,
+    fetch_plan,
     ingest_plan,
     machines,
+    reel_plan,
     summary_plan,
     with_groups,
 )
 from pano_batch.limits import Resources
 
 if TYPE_CHECKING:
-    from pano_batch.runtime.plan import IngestPlan, SummaryPlan
+    from pano_batch.runtime.driver import Result
+    from pano_batch.runtime.plan import FetchPlan, IngestPlan, Plan, ReelPlan, SummaryPlan
 
 _INTERRUPTED = 130
 
 
-def _carry_out(dataset: str, ingest: "IngestPlan | None", summary: "SummaryPlan | None", resources: Resources) -> None:
+def _drive(dataset: str, plan: "Plan", resources: Resources) -> "Result":
     from pano_batch.runtime import session
     from pano_batch.runtime.driver import drive
     from pano_batch.store.folder import Folder
 
-    folder = Folder(dataset)
     try:
         with output.meter() as meter:
-            result = drive(folder, ingest, summary, resources, meter, session.ray_backend)
+            return drive(Folder(dataset), plan, resources, meter, session.ray_backend)
     except KeyboardInterrupt:
         output.warn("Interrupted. What was finished is kept: run the same command again to go on.")
         raise typer.Exit(_INTERRUPTED) from None
+
+
+def _conclude(lines: list[str], *, has_failed: bool) -> None:
+    print("\n".join(map(output.printable, lines)))
+    if has_failed:
+        raise typer.Exit(1)
+
+
+def _reel_lines(result: "Result") -> list[str]:
+    tally = result.tally
+    lines = [
+        f"Videos: {tally.videos_made:,} made"
+        + f"; {tally.films_there:,} sources had theirs" * bool(tally.films_there)
+        + "."
+    ]
+    if unfilmed := ", ".join(f"{count:,} {why}" for why, count in result.unfilmed.most_common()):
+        lines.append(f"Sources that get none: {unfilmed}.")
+    return lines + [f"The videos are in {result.reel_folder}"] * bool(tally.videos_made or tally.films_there)
+
+
+def _carry_out(dataset: str, plan: "Plan", resources: Resources) -> None:
+    from pano_batch.store.folder import Folder
+
+    result = _drive(dataset, plan, resources)
     tally, statuses, option = result.tally, result.statuses, dataset_option(dataset)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common()) or "none"
     lines = [f"{'Sources' if tally.ended or tally.setbacks else 'Nothing was left to do. Sources'}: {counts}."]
     if tally.kept:
         lines.append(f"{tally.kept:,} could not be done again, and keep what they had. `pano-batch status` says why.")
-    if statuses["pending"] and ingest:
+    if statuses["pending"] and plan.ingest:
         lines.append("Run the same command again later for the pending ones.")
     if statuses["failed"]:
         lines.append("`pano-batch status` gives the reasons; --retry-failed tries the failed ones again.")
     if result.outdated:
         lines.append(f"{result.outdated:,} sources have results of another kind: see `pano-batch status{option}`.")
-    lines.append(f"The dataset is in {folder}")
+    lines += [*(_reel_lines(result) if plan.reels else ()), f"The dataset is in {Folder(dataset)}"]
     if usable := statuses["ingested"] + statuses["summarized"]:
         lines.append(f"Next: pano-batch {'summarize' if result.unsummarized else 'report'}{option}")
-    print("\n".join(map(output.printable, lines)))
-    if tally.setbacks or not usable:
-        raise typer.Exit(1)
+    _conclude(lines, has_failed=bool(tally.setbacks or not usable))
 
 
-@with_groups(ingesting=ingest_plan, summary=summary_plan, resources=machines)
+@with_groups(fetch=fetch_plan, ingesting=ingest_plan, summary=summary_plan, resources=machines)
 def run(
-    ingesting: "IngestPlan", summary: "SummaryPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET
+    ingesting: "IngestPlan",
+    fetch: "FetchPlan",
+    summary: "SummaryPlan",
+    resources: Resources,
+    dataset: DatasetOption = DEFAULT_DATASET,
+    with_reels: Annotated[bool, Option("--reel", help="Make each video's reel too, from the same download.")] = False,
 ) -> None:
     """Ingest and summarize, side by side."""
-    _carry_out(dataset, ingesting, summary, resources)
+    from pano_batch.runtime.plan import Plan, ReelPlan
+
+    plan = Plan(fetch=fetch, ingest=ingesting, summary=summary, reels=ReelPlan() if with_reels else None)
+    _carry_out(dataset, plan, resources)
 
 
-@with_groups(ingesting=ingest_plan, resources=machines)
-def ingest(ingesting: "IngestPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
+@with_groups(fetch=fetch_plan, ingesting=ingest_plan, resources=machines)
+def ingest(
+    ingesting: "IngestPlan", fetch: "FetchPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET
+) -> None:
     """Download or read sources, and store their sampled frames."""
-    _carry_out(dataset, ingesting, None, resources)
+    from pano_batch.runtime.plan import Plan
+
+    _carry_out(dataset, Plan(fetch=fetch, ingest=ingesting), resources)
 
 
 @with_groups(summary=summary_plan, resources=machines)
 def summarize(summary: "SummaryPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
     """Find the regions, crops and highlights of what is ingested."""
-    _carry_out(dataset, None, summary, resources)
+    from pano_batch.runtime.plan import Plan
+
+    _carry_out(dataset, Plan(summary=summary), resources)
+
+
+@with_groups(reels=reel_plan, fetch=fetch_plan, resources=machines)
+def reel(reels: "ReelPlan", fetch: "FetchPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
+    """Make a flat video of each video's best moments, with a moving camera and sound."""
+    from pano_batch.runtime.plan import Plan
+
+    result = _drive(dataset, Plan(fetch=fetch, reels=reels), resources)
+    tally, lines = result.tally, _reel_lines(result)
+    if result.unsummarized and result.unfilmed:
+        lines.append(f"Next: pano-batch summarize{dataset_option(dataset)}")
+    _conclude(lines, has_failed=bool(tally.setbacks or not (tally.videos_made or tally.films_there)))
 
 
 def submit(

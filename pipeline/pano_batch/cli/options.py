@@ -1,4 +1,4 @@
-"""The options that `ingest`, `summarize` and `run` share, in groups that each make one value."""
+"""The options that the job's commands share, in groups that each make one value."""
 
 import functools
 import inspect
@@ -19,13 +19,15 @@ from pano_batch.settings import (
     GivenProjection,
     Hints,
     Method,
+    Reel,
+    ReelKind,
     Sampling,
     Selection,
     Stereo,
 )
 
 if TYPE_CHECKING:
-    from pano_batch.runtime.plan import IngestPlan, SummaryPlan
+    from pano_batch.runtime.plan import FetchPlan, IngestPlan, ReelPlan, SummaryPlan
 
 DEFAULT_DATASET = "pano-dataset"
 DatasetOption = Annotated[str, Option("--dataset", "-d", metavar="DATASET", help="A folder, or an s3:// or gs:// URI.")]
@@ -75,6 +77,29 @@ def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]],
     return decorate
 
 
+def fetch_plan(
+    timeout: _Timeout = Limits.timeout_s,
+    max_megapixels: Annotated[float, _frames(metavar="N", help="Refuse larger frames.")] = Limits.megapixels,
+    cookies: Annotated[Path | None, _downloads(metavar="FILE", help="Cookies in Netscape's format.")] = None,
+    proxy: Annotated[str | None, _downloads(metavar="URL", help="An HTTP or SOCKS proxy.")] = None,
+    yt_dlp: Annotated[str | None, _downloads(metavar="'OPTIONS'", help="More options for yt-dlp.")] = None,
+    downloads_per_hour: Annotated[
+        float | None,
+        _downloads(metavar="N", help="From each site. By default 240 from YouTube, and 36,000 from others."),
+    ] = None,
+    downloads_at_once: Annotated[int, _downloads(metavar="N", help="From each site.")] = Pace.at_once,
+    max_download_gb: Annotated[float, _downloads(metavar="GB", help="Refuse larger downloads.")] = Limits.download_gb,
+) -> "FetchPlan":
+    from pano_batch.runtime.plan import FetchPlan
+    from pano_batch.sources.access import read_access
+
+    return FetchPlan(
+        limits=Limits(megapixels=max_megapixels, download_gb=max_download_gb, timeout_s=timeout),
+        pace=Pace(per_hour=downloads_per_hour, at_once=downloads_at_once),
+        access=read_access(cookies=cookies, proxy=proxy, arguments=yt_dlp),
+    )
+
+
 def ingest_plan(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Lists, URLs, videos, photos or folders.")],
     column: Annotated[
@@ -83,7 +108,6 @@ def ingest_plan(
     limit: _Limit = None,
     retry_failed: _RetryFailed = False,
     redo: Annotated[bool, Option("--redo", help="Ingest these sources again, and replace what they have.")] = False,
-    timeout: _Timeout = Limits.timeout_s,
     every: Annotated[
         float | None, _frames(metavar="SECONDS", help="Time between frames.", show_default=_at_first(Sampling.every_s))
     ] = None,
@@ -101,28 +125,14 @@ def ingest_plan(
     stereo: Annotated[
         Stereo | None, _frames(metavar="NAME", help="Likewise: mono, top_bottom or side_by_side.")
     ] = None,
-    max_megapixels: Annotated[float, _frames(metavar="N", help="Refuse larger frames.")] = Limits.megapixels,
-    cookies: Annotated[Path | None, _downloads(metavar="FILE", help="Cookies in Netscape's format.")] = None,
-    proxy: Annotated[str | None, _downloads(metavar="URL", help="An HTTP or SOCKS proxy.")] = None,
-    yt_dlp: Annotated[str | None, _downloads(metavar="'OPTIONS'", help="More options for yt-dlp.")] = None,
-    downloads_per_hour: Annotated[
-        float | None,
-        _downloads(metavar="N", help="From each site. By default 240 from YouTube, and 36,000 from others."),
-    ] = None,
-    downloads_at_once: Annotated[int, _downloads(metavar="N", help="From each site.")] = Pace.at_once,
-    max_download_gb: Annotated[float, _downloads(metavar="GB", help="Refuse larger downloads.")] = Limits.download_gb,
 ) -> "IngestPlan":
     from pano_batch.runtime.plan import IngestPlan
-    from pano_batch.sources.access import read_access
     from pano_batch.sources.gathering import gather
 
     sampling = _given(every_s=every, exact_times=exact_times or None, max_width_px=max_width)
     Sampling(**sampling)  # checks them before a dataset is touched
     return IngestPlan(
         sampling=sampling,
-        limits=Limits(megapixels=max_megapixels, download_gb=max_download_gb, timeout_s=timeout),
-        pace=Pace(per_hour=downloads_per_hour, at_once=downloads_at_once),
-        access=read_access(cookies=cookies, proxy=proxy, arguments=yt_dlp),
         sources=gather(sources, hints=Hints(projection=projection, stereo=stereo), column=column)[:limit],
         redo=redo,
         retry_failed=retry_failed,
@@ -221,6 +231,31 @@ def summary_plan(
         discard_frames=discard_frames,
         limit=limit,
     )
+
+
+def reel_plan(
+    output_folder: Annotated[
+        str | None, Option("--output", "-o", metavar="FOLDER", help="By default DATASET/reels.")
+    ] = None,
+    whole: Annotated[bool, Option("--whole", help="Reframe each video's full length instead.")] = False,
+    clips: Annotated[bool, Option("--clips", help="Write a file for each highlight instead.")] = False,
+    seconds: Annotated[
+        float | None, Option(metavar="N", help="The longest for a reel, or a clip.", show_default=f"{Reel.seconds:g}")
+    ] = None,
+    aspect: Annotated[str, Option(metavar="W:H", help="9:16 suits a phone.")] = "16:9",
+    size: Annotated[int, Option(metavar="PIXELS", help="The longer side.")] = Reel.size_px,
+) -> "ReelPlan":
+    from pano_batch.runtime.plan import ReelPlan
+
+    if whole and (clips or seconds is not None):
+        raise UsageError(
+            f"--whole keeps a video's full length, so it doesn't go with {'--clips' if clips else '--seconds'}"
+        )
+    if (ratio := _ratio(aspect)) is None:
+        raise UsageError("a video has one shape: --aspect must be like 16:9 or 9:16")
+    kind: ReelKind = "whole" if whole else "clips" if clips else "reel"
+    reel = Reel(kind=kind, aspect=ratio, size_px=size, **_given(seconds=seconds))
+    return ReelPlan(reel=reel, output_folder=output_folder)
 
 
 def machines(

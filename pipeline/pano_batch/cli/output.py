@@ -78,6 +78,8 @@ class Meter:
             # The sources still to come are taken to be like those so far.
             scale = tally.sources_total / tally.sources_done if tally.sources_done >= 1 else 1
             counts["summarize"] = (tally.frames_done, tally.frames_total * scale, "frames")
+        if tally.films_total:
+            counts["reel"] = (tally.films_done, float(tally.films_total), "sources")
         self.update(counts)
 
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import typer
 
-from pano_batch.cli.options import ingest_plan, summary_plan
+from pano_batch.cli.options import fetch_plan, ingest_plan, reel_plan, summary_plan
 from pano_batch.errors import UsageError
 from pano_batch.saliency.models import is_built_in
 from pano_batch.store.folder import Folder
 
-_COMMANDS = ("run", "ingest", "summarize", "status", "report", "export")
+_COMMANDS = ("run", "ingest", "summarize", "reel", "status", "report", "export")
 _OPTIONS = {"sources.jsonl": "", "cookies.txt": "--cookies="}  # how each file is named in the command
 
 
@@ -40,9 +40,11 @@ def pack(context: typer.Context, words: list[str], parcel: Path) -> bytes:
         plan = _made_by(ingest_plan, given)
         rows = ({"url": source.location, **asdict(source.hints)} for source in plan.sources)
         files["sources.jsonl"] = "".join(json.dumps(row) + "\n" for row in rows)
-        given |= {"sources": None, "column": None, "cookies": None}
-        if plan.access.cookies:
-            files["cookies.txt"] = plan.access.cookies
+        given |= {"sources": None, "column": None}
+    if "cookies" in given and (cookies := _made_by(fetch_plan, given).access.cookies):
+        files["cookies.txt"], given["cookies"] = cookies, None
+    if name == "reel":
+        _made_by(reel_plan, given)
     if "model" in given and (model := _made_by(summary_plan, given).model) and not is_built_in(model.name):
         shutil.copyfile(model.path, parcel / "model.safetensors")
         given["model"] = "model.safetensors"

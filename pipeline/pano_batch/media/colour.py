@@ -1,4 +1,4 @@
-"""From a decoded frame to RGB as a player would show it."""
+"""From a decoded frame to RGB as a player would show it, or to the planes of an ordinary video."""
 
 import struct
 from functools import cache
@@ -7,12 +7,15 @@ import av
 import cv2
 import numpy as np
 from av.sidedata.sidedata import Type
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from pano_batch.arrays import Array, Picture
 
 # Code points of ITU-T H.273.
+BT709 = 1  # as primaries, transfer and matrix
 _UNSPECIFIED_MATRIX, _BT2020_PRIMARIES, _PQ, _HLG = 2, 9, 16, 18
+PLAIN_FORMAT = "yuv420p"
+PLAIN_BLACK = (16, 128, 128)
 _BT2020_TO_BT709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
 _WHITE_NITS = 203  # where HDR puts diffuse white (ITU-R BT.2408)
 _GAMMA = 2.4
@@ -46,12 +49,18 @@ def _curves(transfer: int) -> tuple[Array, Array]:
     return to_light, np.rint(np.minimum(shown, 1) ** (1 / _GAMMA) * 255).astype(np.uint8)
 
 
+def _is_untagged_hd(frame: av.VideoFrame) -> bool:
+    """It is then BT.709, as players assume; FFmpeg alone would take BT.601."""
+    return frame.colorspace == _UNSPECIFIED_MATRIX and (frame.width >= 1280 or frame.height > 576)
+
+
+def _is_deep(frame: av.VideoFrame) -> bool:
+    return frame.color_primaries == _BT2020_PRIMARIES or frame.color_trc in (_PQ, _HLG)
+
+
 def to_picture(frame: av.VideoFrame, reformatter: VideoReformatter) -> Picture:
-    # Untagged video is BT.709 if it is HD, as players assume; FFmpeg alone would take BT.601.
-    untagged_hd = frame.colorspace == _UNSPECIFIED_MATRIX and (frame.width >= 1280 or frame.height > 576)
-    matrix = Colorspace.ITU709 if untagged_hd else None
-    is_wide = frame.color_primaries == _BT2020_PRIMARIES
-    is_deep = is_wide or frame.color_trc in (_PQ, _HLG)
+    matrix = Colorspace.ITU709 if _is_untagged_hd(frame) else None
+    is_wide, is_deep = frame.color_primaries == _BT2020_PRIMARIES, _is_deep(frame)
     rgb = reformatter.reformat(frame, format="rgb48le" if is_deep else "rgb24", src_colorspace=matrix, threads=1)
     picture: Picture = rgb.to_ndarray()
     if is_deep:
@@ -59,6 +68,29 @@ def to_picture(frame: av.VideoFrame, reformatter: VideoReformatter) -> Picture:
         light = cv2.LUT(picture, to_light)
         picture = cv2.LUT(cv2.transform(light, _BT2020_TO_BT709) if is_wide else light, to_signal)
     return _as_displayed(picture, frame)
+
+
+def planes_of(frame: av.VideoFrame) -> list[Array]:
+    """Those of an 8-bit planar frame, not copied."""
+    return [np.asarray(one).reshape(-1, one.line_size)[: one.height, : one.width] for one in frame.planes]
+
+
+class Plainer:
+    """Gives a frame as most video already is: upright 8-bit 4:2:0, in BT.709 and limited range."""
+
+    def __init__(self) -> None:
+        self._to_rgb, self._to_plain = VideoReformatter(), VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        is_hd = frame.colorspace == BT709 or _is_untagged_hd(frame)
+        if _is_deep(frame) or not is_hd or frame.side_data.get(Type.DISPLAYMATRIX):
+            frame = av.VideoFrame.from_ndarray(to_picture(frame, self._to_rgb), format="rgb24")
+        elif frame.format.name == PLAIN_FORMAT and frame.color_range != ColorRange.JPEG:
+            return frame
+        matrices = {"src_colorspace": Colorspace.ITU709, "dst_colorspace": Colorspace.ITU709}
+        return self._to_plain.reformat(
+            frame, format=PLAIN_FORMAT, dst_color_range=ColorRange.MPEG, threads=1, **matrices
+        )
 
 
 def _as_displayed(picture: Picture, frame: av.VideoFrame) -> Picture:

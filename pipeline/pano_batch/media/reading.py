@@ -64,6 +64,7 @@ class Frame:
     picture: Picture
     covered: Array | None  # a small bool map of where there is a picture; None if everywhere
     follows_damage: bool
+    layout: Layout  # that it had in the file
 
 
 def _spread(stamps: Sequence[Stamp], count: int) -> list[Stamp]:
@@ -93,8 +94,8 @@ def _refuse_raw(path: Path, track_sizes: Sequence[tuple[int, int]]) -> None:
 
 def _choose(video: VideoFile, sampling: Sampling, hints: Hints) -> tuple[list[Stamp], Timeline]:
     with video.reader() as (container, track):
-        timeline, clip = Timeline(container, track), {"start_s": hints.start_s or 0, "end_s": hints.end_s or math.inf}
-        if stamps := list(choose_frames(timeline, sampling, **clip)):
+        timeline = Timeline(container, track)
+        if stamps := list(choose_frames(timeline, sampling, hints)):
             return stamps, timeline
     lacking = f"it has no frames {'within the clip' if hints.start_s or hints.end_s else 'that can be decoded'}"
     raise SourceError(f"{lacking} ({gaps})" if (gaps := describe([], timeline.gaps)) else lacking)
@@ -215,7 +216,12 @@ def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
     usual, own = (
         plan_unwrapping(one, frame_size=size, max_width_px=media.max_width_px) for one in (media.layout, layout)
     )
-    return Frame(time_s, resize(unwrap(picture, own), width=usual.width), own.covered, coded.follows_damage)
+    return Frame(time_s, resize(unwrap(picture, own), width=usual.width), own.covered, coded.follows_damage, layout)
+
+
+def frame_of(media: Media, decoded: Decoded, reformatter: VideoReformatter, *, time_s: float) -> Frame | Loss:
+    """For a frame of the media's video that the caller has decoded."""
+    return _unwrapped(media, _Coded.of(decoded, reformatter), time_s)
 
 
 def read_frames(media: Media, stamps: Sequence[Stamp]) -> Generator[Frame | Loss]:

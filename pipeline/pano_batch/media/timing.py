@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from pano_batch.settings import Sampling
+from pano_batch.settings import Hints, Sampling
+
+_SLACK_S = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +20,18 @@ class Stamp:
     key_position: int = -1  # of that keyframe in the file, in bytes: a clock that starts again repeats pts
 
 
-def choose_frames(
-    stamps: Iterable[Stamp], sampling: Sampling, *, start_s: float = 0, end_s: float = math.inf
-) -> Iterator[Stamp]:
+def within(stamps: Iterable[Stamp], hints: Hints) -> Iterator[Stamp]:
+    """Those of the clip that the hints give."""
+    start_s, end_s = hints.start_s or 0, hints.end_s or math.inf
+    return (stamp for stamp in stamps if start_s - _SLACK_S <= stamp.time_s < end_s - _SLACK_S)
+
+
+def choose_frames(stamps: Iterable[Stamp], sampling: Sampling, hints: Hints = Hints()) -> Iterator[Stamp]:
     """From frames in order of time, one for each wanted time that has any within half an interval.
 
     It is the nearest keyframe there, which costs one decode; failing that, the nearest frame.
     """
-    every_s, slack_s = sampling.every_s, 1e-4
-    inside = (stamp for stamp in stamps if start_s - slack_s <= stamp.time_s < end_s - slack_s)
+    every_s, start_s, inside = sampling.every_s, hints.start_s or 0, within(stamps, hints)
     waiting = None
     for slot, near in groupby(inside, lambda stamp: math.floor((stamp.time_s - start_s) / every_s + 0.5)):
         if waiting:
@@ -37,5 +42,5 @@ def choose_frames(
             if best is None or cost < best:
                 best, waiting = cost, stamp
             latest_s = stamp.time_s
-    if waiting and latest_s >= wanted_s - slack_s:  # else the video ends before the last wanted time
+    if waiting and latest_s >= wanted_s - _SLACK_S:  # else the video ends before the last wanted time
         yield waiting

@@ -1,5 +1,6 @@
 """From any supported layout to an upright mono equirectangular picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -34,11 +35,14 @@ class Unwrapping:
 
 def unwrap(frame: Picture, plan: Unwrapping) -> Picture:
     eye = left_eye(plan.layout.bars.inside(frame), plan.layout.stereo, plan.layout.cube)
-    if plan.pixels is None:
-        return resize(eye, width=plan.width)
+    return resize(eye, width=plan.width) if plan.pixels is None else look_up(eye, plan, plan.pixels)
+
+
+def look_up(eye: Array, plan: Unwrapping, pixels: Sequence[Array], *, black: int = 0) -> Array:
+    """The part of the panorama that `pixels`, which are all or a part of the plan's, stand for."""
     eye = resize(eye, width=plan.eye_size[0], height=plan.eye_size[1])
     border = cv2.BORDER_WRAP if plan.covered is None else cv2.BORDER_CONSTANT
-    return cv2.remap(eye, *plan.pixels, cv2.INTER_LINEAR, borderMode=border)
+    return cv2.remap(eye, pixels[0], pixels[1], cv2.INTER_LINEAR, borderMode=border, borderValue=(black,) * 3)
 
 
 def _cube_pixels(

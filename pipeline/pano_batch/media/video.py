@@ -1,7 +1,7 @@
 """Decoding only the packets that the wanted frames need."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,7 +17,7 @@ from pano_batch.errors import SourceError
 from pano_batch.media.timing import Stamp
 
 # A file that is really a playlist must not make FFmpeg open other files or the network.
-_OPTIONS = {"format_whitelist": "mov,matroska,mpegts,mpeg,avi,flv,ogg,asf,mxf", "fflags": "+genpts"}
+_FORMATS = "mov,matroska,mpegts,mpeg,avi,flv,ogg,asf,mxf"
 _SEEK_MARGINS_S = (0, 2, 30)  # some containers can only seek to about a time
 STREAMS = ("mpegts", "mpeg")  # their clocks may jump, and they can be entered at any byte
 LONGEST_GAP_S = 10  # in those, a longer one is a jump of the clock, as FFmpeg takes it
@@ -27,8 +27,9 @@ _PLACEHOLDER_BYTES = 16  # XviD packs two frames in one packet, and sends an emp
 Packet: TypeAlias = "av.Packet[VideoStream]"
 
 
-def _open(name: str) -> InputContainer:
-    return av.open(name, container_options=_OPTIONS, metadata_errors="replace")
+def open_container(name: str, *more_formats: str) -> InputContainer:
+    options = {"format_whitelist": ",".join([_FORMATS, *more_formats]), "fflags": "+genpts"}
+    return av.open(name, container_options=options, metadata_errors="replace")
 
 
 def video_tracks(container: InputContainer) -> list[VideoStream]:
@@ -40,8 +41,8 @@ def video_tracks(container: InputContainer) -> list[VideoStream]:
 class VideoFile:
     """Lends out open readers, one to a thread, and keeps them: opening one costs as much as decoding a frame."""
 
-    def __init__(self, path: Path):
-        self.path = path
+    def __init__(self, path: Path, *, decoder_threads: int = 1):
+        self.path, self._decoder_threads = path, decoder_threads
         self._idle: list[InputContainer] = []
 
     @contextmanager
@@ -50,12 +51,13 @@ class VideoFile:
             try:
                 container = self._idle.pop()
             except IndexError:
-                container = _open(str(self.path.absolute()))
+                container = open_container(str(self.path.absolute()))
             try:
                 if not (tracks := video_tracks(container)):
                     raise SourceError("it has no video track that can be decoded")
-                if not tracks[0].codec_context.is_open:
-                    tracks[0].codec_context.thread_count = 1
+                if not (decoder := tracks[0].codec_context).is_open:
+                    decoder.thread_type = "FRAME"  # which holds frames back, and so would upset a count of them
+                    decoder.thread_count = 1 if goes_by_order(container, tracks[0]) else self._decoder_threads
                 yield container, tracks[0]
             finally:
                 self._idle.append(container)
@@ -104,7 +106,7 @@ def _ways_in(container: InputContainer, track: VideoStream, stamp: Stamp) -> Ite
         with suppress(av.FFmpegError):
             container.seek(stamp.key_pts - int(margin_s / (track.time_base or 1)), stream=track)
             yield read_packets(container, track)
-    with _open(container.name) as fresh:  # where a clock starts again, seeking finds only one of the parts
+    with open_container(container.name) as fresh:  # where a clock starts again, seeking finds only one of the parts
         yield read_packets(fresh, fresh.streams.video[container.streams.video.index(track)])
 
 
@@ -158,7 +160,7 @@ def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stam
         yield from zip(times, (Decoded(frame, is_damaged) for frame in rest), strict=False)
 
 
-def decode_frames(container: InputContainer, track: VideoStream, stamps: Sequence[Stamp]) -> Iterator[Decoded | None]:
+def decode_frames(container: InputContainer, track: VideoStream, stamps: Iterable[Stamp]) -> Iterator[Decoded | None]:
     """The frame of each stamp, in order; None for one that can't be decoded."""
     for _, group in groupby(stamps, lambda stamp: (stamp.key_pts, stamp.key_position)):
         run = list(group)

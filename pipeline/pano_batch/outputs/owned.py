@@ -9,11 +9,13 @@ import posixpath
 import threading
 import uuid
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pano_batch.errors import SourceError, UsageError
@@ -43,6 +45,41 @@ def _checksum(blocks: Iterable[Any]) -> int:
     return size << 32 | crc
 
 
+def _checksum_in(folder: Folder, name: str) -> int | None:
+    """None if there is no such file."""
+    with (
+        suppress(FileNotFoundError),
+        folder.reaching(may_be_missing=True),
+        folder.system.open_input_stream(folder.path(name), None) as stream,
+    ):
+        return _checksum(iter(partial(stream.read, _BLOCK_BYTES), b""))
+    return None
+
+
+def _for_each(folder: Folder, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
+    if folder.is_local:
+        return list(map(function, names))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(function, names))
+
+
+def sealed_kinds(folder: Folder, group: str) -> dict[str, str]:
+    """The seal of each kind within `group/` that was finished with one, has not been begun again, and lacks no file."""
+    present = {entry.base_name for entry in folder.entries() if entry.size}
+    by_kind = defaultdict(list)
+    for name in folder.files(f"{LEDGER}/{group}"):
+        by_kind[name.removeprefix(f"{LEDGER}/").rpartition("-")[0]].append(name)
+
+    def seal(kind: str) -> str | None:
+        with suppress(FileNotFoundError, ValueError):
+            (name,) = by_kind[kind]
+            if present.issuperset(folder.parse(name, json.loads)):
+                return name.rpartition("-")[2].removesuffix(".json")
+        return None
+
+    return {kind: found for kind, found in zip(by_kind, _for_each(folder, seal, by_kind), strict=True) if found}
+
+
 class OwnedFolder:
     """Each `kind` of output has a ledger of its own, so that a report and an export can share a folder.
 
@@ -52,7 +89,8 @@ class OwnedFolder:
     def __init__(self, folder: Folder, kind: str, unlisted: Callable[[Folder], Iterable[str]] = lambda _: ()):
         self.folder, self._kind = folder, kind
         self.left_alone: list[str] = []  # the user's files that stand where ours would
-        self._ledger_files = [name for name in folder.files(LEDGER) if name.startswith(f"{LEDGER}/{kind}-")]
+        prefix = f"{LEDGER}/{kind}-"
+        self._ledger_files = [name for name in folder.files(posixpath.dirname(prefix)) if name.startswith(prefix)]
         self._earlier: dict[str, list[int]] = {}  # after a kill, a file may be either of two that we meant to write
         for name in self._ledger_files:
             with suppress(FileNotFoundError, ValueError):
@@ -65,20 +103,10 @@ class OwnedFolder:
         self._batch_bytes, self._lock = 0, threading.Lock()
 
     def _found(self, name: str) -> int | None:
-        """The checksum of the file that is there."""
-        with (
-            suppress(FileNotFoundError),
-            self.folder.reaching(may_be_missing=True),
-            self.folder.system.open_input_stream(self.folder.path(name), None) as stream,
-        ):
-            return _checksum(iter(partial(stream.read, _BLOCK_BYTES), b""))
-        return None
+        return _checksum_in(self.folder, name)
 
     def _for_each(self, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
-        if self.folder.is_local:
-            return list(map(function, names))
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            return list(pool.map(function, names))
+        return _for_each(self.folder, function, names)
 
     def claim(self, name: str, data: bytes | None = None) -> None:
         """Refuses at once if a file that is sure to be written is the user's, unless it holds just that `data`."""
@@ -104,15 +132,24 @@ class OwnedFolder:
             if self._batch_bytes >= _BATCH_BYTES:
                 self.flush()
 
-    def _enter(self, checksums: dict[str, list[int]]) -> None:
-        self._ledger_files.append(f"{LEDGER}/{self._kind}-{uuid.uuid4().hex}.json")
+    def write_file(self, name: str, path: Path) -> None:
+        """Copies a local file of any size, at once."""
+        checksum = _checksum_in(Folder(path.parent), path.name)
+        assert checksum is not None
+        self._put({name: checksum}, lambda _: self.folder.write_file(name, path))
+
+    def _enter(self, checksums: dict[str, list[int]], seal: str | None = None) -> None:
+        self._ledger_files.append(f"{LEDGER}/{self._kind}-{seal or uuid.uuid4().hex}.json")
         self.folder.write(self._ledger_files[-1], json.dumps(checksums).encode())
 
     def flush(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, {}, 0
+        checksums = {name: _checksum([data]) for name, data in batch.items()}
+        self._put(checksums, lambda name: self.folder.write(name, batch[name], durable=False))
+
+    def _put(self, checksums: dict[str, int], write: Callable[[str], None]) -> None:
         due = {}
-        for (name, data), found in zip(batch.items(), self._for_each(self._found, batch), strict=True):
-            checksum = _checksum([data])
+        for (name, checksum), found in zip(checksums.items(), self._for_each(self._found, checksums), strict=True):
             # An empty file is what a power cut leaves of one that was not yet on the disk.
             is_ours = name in self._earlier and found in (0, *self._earlier[name])
             if found not in (None, checksum) and not is_ours and [found] != self._current.get(name):
@@ -125,7 +162,7 @@ class OwnedFolder:
             if not self._ledger_files:
                 self._enter(self._earlier)
             self._enter(due)
-            self._for_each(lambda name: self.folder.write(name, batch[name], durable=False), due)
+            self._for_each(write, due)
 
     def _delete_if_ours(self, name: str) -> None:
         is_inside = not posixpath.normpath(name).startswith(("/", ".."))  # whatever a ledger may have been made to say
@@ -134,11 +171,15 @@ class OwnedFolder:
             if parent := posixpath.dirname(name):
                 self.folder.remove_if_empty(parent)
 
-    def finish(self) -> None:
-        """Deletes our earlier files that were neither written again nor kept."""
+    def finish(self, *, seal: str | None = None) -> None:
+        """Deletes our earlier files that were neither written again nor kept.
+
+        A kind that is one of many, written side by side, gets a `seal`: a word that says what made its files.
+        """
         self.flush()
         self._for_each(self._delete_if_ours, self._earlier.keys() - self._current.keys())
-        if len(self._ledger_files) != 1 or self._current != self._earlier:
-            self._enter(self._current)
-            self._for_each(self.folder.delete, self._ledger_files[:-1])
-        self.folder.clear_staging()
+        if seal or len(self._ledger_files) != 1 or self._current != self._earlier:
+            self._enter(self._current, seal)
+            self._for_each(self.folder.delete, set(self._ledger_files) - {self._ledger_files[-1]})
+        if not seal:
+            self.folder.clear_staging()

@@ -1,9 +1,10 @@
 """Which sources a command works on, what each needs next, and how each has ended."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 
 from pano_batch.errors import SourceError, SuspectError
+from pano_batch.outputs.reels import ReelFolder
 from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.sources.aliases import Aliases
 from pano_batch.sources.identity import Source
@@ -17,7 +18,7 @@ from pano_batch.store.writing import Writer
 
 
 class Agenda:
-    def __init__(self, writer: Writer, wish: Wish, reporter: Reporter):
+    def __init__(self, writer: Writer, wish: Wish, reporter: Reporter, reels: ReelFolder | None):
         self.writer, self.wish, self.reporter, self.tally = writer, wish, reporter, Tally()
         self.to_ingest: deque[Source] = deque()
         # In both queues, those that failed before go last, so that they can't stop every try at the rest.
@@ -25,6 +26,12 @@ class Agenda:
         self.asked: set[str] = set()
         self._takes_unsummarized = False
         self._aliases = Aliases(writer.catalog)
+        self.reels = reels
+        self.to_film: deque[tuple[str, Source | None]] = deque()  # each id with its source, if that was named
+        self.not_to_film: list[str] = []  # their downloads needn't be held
+        self.unfilmed: Counter[str] = Counter()  # those that can have no reel, by why
+        self._named: dict[str, Source] = {}  # until they are settled
+        self._renewed: set[str] = set()  # their results are made by this command
 
     def as_known(self, sources: Sequence[Source]) -> list[Source]:
         """Those that haven't been asked for yet, each once, under the ids that the dataset has for them."""
@@ -37,6 +44,8 @@ class Agenda:
         last: list[Source] = []
         for source in sources:
             self.asked.add(source.source_id)
+            if self.reels:
+                self._named[source.source_id] = source
             row = catalog.get(source.source_id)
             if row and row.alias == UNCLAIMED:
                 self.writer.put(row := lifecycle.claimed(row, source.alias))
@@ -95,6 +104,7 @@ class Agenda:
 
     def _queue_summary(self, row: SourceRow) -> None:
         self._to_summarize[row.reason is not None].append(row.source_id)
+        self._renewed.add(row.source_id)
         self.tally.frames_total += row.basis.frame_count
 
     @property
@@ -103,7 +113,7 @@ class Agenda:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.to_ingest) or self.has_summaries
+        return bool(self.to_ingest or self.to_film) or self.has_summaries
 
     def next_summary(self) -> SourceRow:
         untroubled, troubled = self._to_summarize
@@ -115,6 +125,26 @@ class Agenda:
             self.writer.put(lifecycle.frames_discarded(row))
         elif row is not self.writer.catalog[row.source_id]:
             self.writer.put(row)
+        self.settle(row.source_id)
+
+    def settle(self, source_id: str, *, has_failed: bool = False) -> None:
+        """Its frames and results are as this command will leave them, so its reel may follow."""
+        if not (self.reels and source_id in self.asked):
+            return
+        row, named = self.writer.catalog[source_id], self._named.pop(source_id, None)
+        if why := "failed" if has_failed else planning.why_no_reel(row, self.reels.reel):
+            self.unfilmed[why] += 1
+            self.not_to_film.append(source_id)
+        elif self.reels.has(row) and source_id not in self._renewed:
+            self.tally.films_there += 1
+        else:
+            self.to_film.append((source_id, named))
+            self.tally.films_total += 1
+
+    def ask_for_reels(self) -> None:
+        for row in self.writer.catalog:
+            self.asked.add(row.source_id)
+            self.settle(row.source_id)
 
     def put_setback(self, row: SourceRow, error: SourceError, *, quietly: bool = False) -> None:
         """Stores the row of a source that has met this error, and tells the user."""
@@ -123,6 +153,9 @@ class Agenda:
         self.tally.ended += 1
         self.tally.kept += is_kept
         self.tally.setbacks += is_kept or error.status != "skipped"
+        self.report(row, "kept as it was" if is_kept else error.status, error, quietly=quietly)
+
+    def report(self, row: SourceRow, outcome: str, error: SourceError, *, quietly: bool) -> None:
         note = ""
         if isinstance(error, SuspectError) and error.traceback:
             self.writer.folder.write(
@@ -130,7 +163,7 @@ class Agenda:
             )
             note = f" (see {self.writer.folder}/{log_name(row.source_id)})"
         if not quietly:
-            self.reporter.say(f"{'kept as it was' if is_kept else error.status}: {row.source}: {error}{note}")
+            self.reporter.say(f"{outcome}: {row.source}: {error}{note}")
 
 
 def frames_needed(rows: list[SourceRow]) -> str:

@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from pano_batch.errors import UsageError
 from pano_batch.limits import Resources
+from pano_batch.outputs.places import place_output
+from pano_batch.outputs.reels import ReelFolder
 from pano_batch.runtime.agenda import Agenda, frames_needed
 from pano_batch.runtime.backend import Backend
+from pano_batch.runtime.fetching import Fetching
+from pano_batch.runtime.filming import Filming
 from pano_batch.runtime.ingesting import Ingesting
-from pano_batch.runtime.plan import IngestPlan, SummaryPlan
+from pano_batch.runtime.plan import IngestPlan, Plan, ReelPlan, SummaryPlan
 from pano_batch.runtime.progress import Reporter, Tally
-from pano_batch.runtime.scheduling import schedule
+from pano_batch.runtime.scheduling import Crew, schedule
 from pano_batch.runtime.summarizing import Summarizing
 from pano_batch.saliency.model_facts import require_hub
+from pano_batch.settings import Reel, Sampling
 from pano_batch.stages.planning import Wish, needs_new_results
 from pano_batch.stages.predict import ModelSpec
 from pano_batch.stages.recipes import find_model, recipe_in_force, remember, sampling_in_force
@@ -29,6 +34,8 @@ class Result:
     statuses: Counter[Status]  # of all the sources that it was asked about
     unsummarized: int  # of those, the ones whose latest frames have no results
     outdated: int  # sources in the dataset whose results were made in another way than is now in force
+    reel_folder: Folder | None
+    unfilmed: Counter[str]  # sources that can have no reel, by why
 
 
 def _wish(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None) -> Wish:
@@ -50,10 +57,17 @@ def _wish(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None
     return wish
 
 
-def _draw_up(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None, reporter: Reporter) -> Agenda:
+def _reel_folder(writer: Writer, plan: ReelPlan, recipe: Recipe | None) -> ReelFolder:
+    reel = plan.reel or Reel(aspect=(recipe and recipe.selection.aspect) or Reel.aspect)
+    return ReelFolder(place_output(writer.folder, plan.output_folder, "reels"), reel)
+
+
+def _draw_up(writer: Writer, plan: Plan, reporter: Reporter) -> Agenda:
     """Settings are checked first, so that a command that is refused for them changes nothing."""
+    ingest, summary = plan.ingest, plan.summary
     sampling = sampling_in_force(writer, ingest.sampling) if ingest else writer.manifest.sampling
-    agenda = Agenda(writer, _wish(writer, ingest, summary), reporter)
+    wish = _wish(writer, ingest, summary)
+    agenda = Agenda(writer, wish, reporter, _reel_folder(writer, plan.reels, wish.recipe) if plan.reels else None)
     writer.make_whole(reporter.say)
     writer.manifest = replace(writer.manifest, sampling=sampling)
     if ingest:
@@ -62,6 +76,8 @@ def _draw_up(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | N
             agenda.ask_for_unsummarized()
     elif summary:
         agenda.ask_for_dataset(summary.limit)
+    else:
+        agenda.ask_for_reels()
     return agenda
 
 
@@ -76,33 +92,43 @@ def _prepare_model(agenda: Agenda, recipe: Recipe, *, is_model_given: bool) -> M
     return model
 
 
+def _crew(backend: Backend, agenda: Agenda, plan: Plan, model: ModelSpec | None, resources: Resources) -> Crew:
+    sampling, recipe, reels = agenda.writer.manifest.sampling or Sampling(), agenda.wish.recipe, agenda.reels
+    fetching, summarizing = Fetching(backend, agenda, plan.fetch, sampling, reels.reel if reels else None), None
+    if plan.summary and recipe and model:
+        summarizing = Summarizing(backend, agenda, recipe, model, resources, plan.summary.timeout_s)
+    return Crew(
+        fetching=fetching,
+        ingesting=Ingesting(backend, agenda, fetching, plan.ingest, sampling) if plan.ingest else None,
+        summarizing=summarizing,
+        filming=Filming(backend, agenda, fetching, reels) if reels else None,
+    )
+
+
 def drive(
     folder: Folder,
-    ingest: IngestPlan | None,
-    summary: SummaryPlan | None,
+    plan: Plan,
     resources: Resources,
     reporter: Reporter,
     open_backend: Callable[[Resources, Folder], AbstractContextManager[Backend]],
 ) -> Result:
+    ingest, summary = plan.ingest, plan.summary
     if summary and summary.model and summary.model.backbone:
         require_hub(summary.model.backbone)
     with open_for_writing(folder, create=ingest is not None) as writer:
-        agenda = _draw_up(writer, ingest, summary, reporter)
-        sampling, recipe = writer.manifest.sampling, agenda.wish.recipe
+        agenda = _draw_up(writer, plan, reporter)
+        recipe, reels = agenda.wish.recipe, agenda.reels
         model = _prepare_model(agenda, recipe, is_model_given=bool(summary.model)) if summary and recipe else None
         writer.commit()
         if agenda.has_work:
-            with open_backend(resources, folder) as backend:
-                ingesting = summarizing = None
-                if ingest and sampling:
-                    ingesting = Ingesting(backend, agenda, ingest, sampling)
-                if summary and recipe and model:
-                    summarizing = Summarizing(backend, agenda, recipe, model, resources, summary.timeout_s)
-                schedule(backend, agenda, ingesting, summarizing, resources)
+            with reels.in_use() if reels else nullcontext(), open_backend(resources, folder) as backend:
+                schedule(backend, agenda, _crew(backend, agenda, plan, model, resources), resources)
     asked = [row for row in writer.catalog if row.source_id in agenda.asked or not ingest]
     return Result(
         tally=agenda.tally,
         statuses=Counter(row.status for row in asked),
         unsummarized=sum(row.basis.status == "ingested" for row in asked),
         outdated=sum(row.summarized_with not in (None, recipe) for row in writer.catalog) if recipe else 0,
+        reel_folder=reels.folder if reels else None,
+        unfilmed=agenda.unfilmed,
     )

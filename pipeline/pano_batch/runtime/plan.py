@@ -6,17 +6,24 @@ from typing import Any
 
 from pano_batch.limits import Limits, Pace
 from pano_batch.saliency.models import ModelChoice
+from pano_batch.settings import Reel
 from pano_batch.sources.access import Access
 from pano_batch.sources.identity import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class FetchPlan:
+    """How sources are reached."""
+
+    limits: Limits = field(default_factory=Limits)
+    pace: Pace = field(default_factory=Pace)
+    access: Access = field(default_factory=Access)
 
 
 @dataclass(frozen=True, kw_only=True)
 class IngestPlan:
     sources: list[Source]
     sampling: Mapping[str, Any] = field(default_factory=dict)  # fields of `Sampling`
-    limits: Limits = field(default_factory=Limits)
-    pace: Pace = field(default_factory=Pace)
-    access: Access = field(default_factory=Access)
     redo: bool = False
     retry_failed: bool = False
     limit: int | None = None
@@ -31,3 +38,17 @@ class SummaryPlan:
     retry_failed: bool = False
     discard_frames: bool = False
     limit: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReelPlan:
+    reel: Reel | None = None  # None for the default one, in the shape of the crops if they have one
+    output_folder: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    fetch: FetchPlan = field(default_factory=FetchPlan)
+    ingest: IngestPlan | None = None
+    summary: SummaryPlan | None = None
+    reels: ReelPlan | None = None

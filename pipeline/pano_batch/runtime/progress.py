@@ -10,7 +10,11 @@ class Tally:
     sources_done: float = 0  # with the shares of those under way
     frames_total: int = 0  # of the sources that are ingested so far
     frames_done: int = 0
-    ended: int = 0  # ingests and summaries, however they went
+    films_total: int = 0  # sources that are due a reel
+    films_done: float = 0
+    films_there: int = 0  # sources that have theirs already
+    videos_made: int = 0
+    ended: int = 0  # ingests, summaries and reels, however they went
     setbacks: int = 0  # sources for which this command could not do what was asked
     kept: int = 0  # those of them that keep what they had
 

@@ -1,12 +1,14 @@
-"""The loop that keeps ingest and summarize going side by side, within a window of tasks."""
+"""The loop that keeps a command's stages going side by side, within a window of tasks."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pano_batch.limits import Resources
 from pano_batch.runtime.actors import PATIENCE_S
 from pano_batch.runtime.agenda import Agenda
 from pano_batch.runtime.backend import Backend
+from pano_batch.runtime.fetching import Fetching
+from pano_batch.runtime.filming import Filming
 from pano_batch.runtime.ingesting import Ingesting
 from pano_batch.runtime.summarizing import Summarizing
 
@@ -18,15 +20,25 @@ _FRAMES_AHEAD = (32, 512)
 _SMALLEST_CLUSTER_WINDOW = 8  # tasks that wait are what makes an autoscaler add nodes
 
 
-def schedule(
-    backend: Backend,
-    agenda: Agenda,
-    ingesting: Ingesting | None,
-    summarizing: Summarizing | None,
-    resources: Resources,
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Crew:
+    """The driver's sides of the stages that a command has."""
+
+    fetching: Fetching
+    ingesting: Ingesting | None
+    summarizing: Summarizing | None
+    filming: Filming | None
+
+    @property
+    def is_busy(self) -> bool:
+        later = (self.summarizing, self.filming)
+        return bool(self.ingesting and self.ingesting.left) or any(one and one.is_busy for one in later)
+
+
+def schedule(backend: Backend, agenda: Agenda, crew: Crew, resources: Resources) -> None:
+    ingesting, summarizing, filming = crew.ingesting, crew.summarizing, crew.filming
     tally, committed_s, coreless_until_s = agenda.tally, -math.inf, backend.now_s() + PATIENCE_S
-    while (to_ingest := ingesting.left if ingesting else 0) or (summarizing and summarizing.is_busy):
+    while crew.is_busy:
         if backend.now_s() - committed_s > _COMMIT_EVERY_S:
             agenda.writer.commit()
             machines, committed_s = backend.survey(), backend.now_s()
@@ -36,12 +48,15 @@ def schedule(
                 coreless_until_s = math.inf
         cpus, backlog = machines.cpus, tally.frames_total - tally.frames_done
         window = max(cpus + math.ceil(cpus / 2), _SMALLEST_CLUSTER_WINDOW if resources.address else 1)
+        room = max(cpus, 1) if summarizing else window
+        files, downloads = (room if backlog < ahead * window else 0 for ahead in _FRAMES_AHEAD)
         if ingesting:
-            room = max(cpus, 1) if summarizing else window
-            files, downloads = (room if backlog < ahead * window else 0 for ahead in _FRAMES_AHEAD)
-            ingesting.feed(cpus=cpus, files=files, downloads=downloads)
+            ingesting.feed(cpus=cpus, files=files)
         if summarizing:
-            sampling = ingesting.samples.running if ingesting else 0
-            summarizing.feed(machines, window=window, sampling=sampling, to_come=to_ingest)
+            sampling, to_come = (ingesting.samples.running, ingesting.left) if ingesting else (0, 0)
+            summarizing.feed(machines, window=window, sampling=sampling, to_come=to_come)
+        if filming:  # a reel has threads enough for two cores, and memory to match
+            filming.feed(most_calls=window if resources.address else cpus // 2 + 1)
+        crew.fetching.feed(room=downloads)
         backend.step(_TICK_S)
         agenda.reporter.show(tally)

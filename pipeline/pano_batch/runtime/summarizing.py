@@ -115,6 +115,7 @@ class Summarizing:
         row = self._writer.catalog[opened.source_id]
         if error:
             self._agenda.put_setback(lifecycle.not_summarized(row, error), error)
+            self._agenda.settle(row.source_id, has_failed=True)
             return
         if not self._has_result:  # only now, so that settings that never work don't become the dataset's
             self._has_result = True

@@ -15,12 +15,11 @@ from pano_batch.media.layout import Tags
 from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.media.tags import note_tags
 from pano_batch.redaction import redact, secrets_in
-from pano_batch.settings import Sampling
 from pano_batch.sources.access import Access
 from pano_batch.sources.client import open_client
 from pano_batch.sources.clips import WHOLE
 from pano_batch.sources.failures import DownloadError, classify, refusal_in
-from pano_batch.sources.formats import choose_format, without_fallbacks
+from pano_batch.sources.formats import choose_format, choose_sound, without_fallbacks
 from pano_batch.sources.identity import YOUTUBE, Source
 from pano_batch.sources.pages import children, is_link, item_names, videos_in
 from pano_batch.store.rows import Facts
@@ -46,14 +45,14 @@ def _facts(info: dict[str, Any], source: Source) -> Facts:
     return facts
 
 
-def _choose(info: dict[str, Any], source: Source, sampling: Sampling, warnings: list[str]) -> dict[str, Any]:
+def _choose(info: dict[str, Any], source: Source, width_px: int, warnings: list[str]) -> dict[str, Any]:
     if info.get("is_live") or info.get("live_status") in ("is_live", "is_upcoming", "post_live"):
         raise DownloadError("it is live, or upcoming: run again when it has ended", "later")
     offers, is_youtubes = info.get("formats") or [info], info.get("extractor_key") in ("Youtube", "YoutubeClip")
     try:
         return choose_format(
             without_fallbacks(offers) if is_youtubes else offers,
-            max_width_px=sampling.max_width_px,
+            max_width_px=width_px,
             must_be_spherical=is_youtubes and not source.hints.projection,
         )
     except DownloadError as error:  # the formats may be missing because we were refused
@@ -61,14 +60,23 @@ def _choose(info: dict[str, Any], source: Source, sampling: Sampling, warnings: 
 
 
 def download(
-    source: Source, scratch: Path, facts: Facts, *, sampling: Sampling, limits: Limits, access: Access, was_a_list: bool
-) -> tuple[Path, Tags | None] | list[Source]:
-    """The file and its format's note, or the sources in a playlist, channel or page.
+    source: Source,
+    scratch: Path,
+    facts: Facts,
+    *,
+    width_px: int,
+    with_sound: bool,
+    limits: Limits,
+    access: Access,
+    was_a_list: bool,
+) -> tuple[Path, Path | None, Tags | None] | list[Source]:
+    """The file, that of its sound if it is apart, and its format's note; or the sources in a playlist, channel or page.
 
     What the site says of the video goes into `facts`, so that a source that fails keeps its title.
     """
     suffix = PurePosixPath(urlsplit(source.location).path).suffix.lower()
     path, warnings = scratch / f"media{suffix if suffix in MEDIA_SUFFIXES else '.download'}", list[str]()
+    sound_path = scratch / "sound.download"
     try:
         with open_client(access, limits, warnings) as client:
             videos = list(videos_in(client.extract_info(source.location, download=False)))
@@ -82,15 +90,18 @@ def download(
                 return children(source, videos)
             info = videos[0]
             facts |= _facts(info, source)
-            offer = _choose(info, source, sampling, warnings)
-            limits.check_download(offer.get("filesize") or 0)
+            offers = {path: (offer := _choose(info, source, width_px, warnings))}
+            if with_sound and (sound := choose_sound(info.get("formats") or [], offer)):
+                offers[sound_path] = sound
+            limits.check_download(sum(one.get("filesize") or 0 for one in offers.values()))
             warnings.clear()  # what goes wrong from here on names its own cause
-            client.dl(str(path), {"id": info["id"], "title": "", "is_live": False, **offer})
+            for target, one in offers.items():
+                client.dl(str(target), {"id": info["id"], "title": "", "is_live": False, **one})
     except (yt_dlp.utils.YoutubeDLError, OSError, HTTPException) as error:
         if fault := disk_fault(error):
             raise fault from None
         message, on_youtube = redact(str(error), access.secrets_of(source.location)), source.site == YOUTUBE
         raise classify(message, on_youtube=on_youtube, warnings=warnings if on_youtube else ()) from None
-    if not path.exists() or not path.stat().st_size:
+    if not all(target.exists() and target.stat().st_size for target in offers):
         raise DownloadError("the downloaded file is empty: run again to retry", "passing")
-    return path, note_tags(offer.get("format_note") or "")
+    return path, sound_path if sound_path in offers else None, note_tags(offer.get("format_note") or "")

@@ -9,6 +9,8 @@ from pano_batch.sources.failures import UPGRADE, DownloadError
 
 _WIDTH_SLACK = 1.1  # 4096 serves for 3840
 _CODECS = ("avc", "h264", "vp0", "vp9", "av0")  # cheapest to decode first
+_BROKEN = ("DAMAGED", "MISSING POT")
+_AMBISONIC_CHANNELS = 4
 
 
 def _note(offer: dict[str, Any]) -> str:
@@ -47,7 +49,7 @@ def choose_format(offers: Sequence[dict[str, Any]], *, max_width_px: int, must_b
         width = offer.get("width") or 2 * (offer.get("height") or 0)
         codec = offer.get("vcodec") or ""
         return (
-            any(word in _note(offer) for word in ("DAMAGED", "MISSING POT")),
+            any(word in _note(offer) for word in _BROKEN),
             "-sr" in offer.get("format_id", "") or "AI-upscaled" in _note(offer),
             (offer.get("dynamic_range") or "SDR") != "SDR",
             width > max_width_px * _WIDTH_SLACK,
@@ -60,3 +62,21 @@ def choose_format(offers: Sequence[dict[str, Any]], *, max_width_px: int, must_b
         )
 
     return min((spherical or videos)[::-1], key=cost)  # yt-dlp lists its own favourite last
+
+
+def choose_sound(offers: Sequence[dict[str, Any]], video: dict[str, Any]) -> dict[str, Any] | None:
+    """The format to take the sound from, unless the video's own has any. Ambisonics are best: they can be turned."""
+    if video.get("acodec") != "none":
+        return None
+    sounds = [one for one in offers if one.get("acodec") != "none" and not one.get("has_drm")]
+
+    def cost(offer: dict[str, Any]) -> tuple[Any, ...]:
+        return (
+            any(word in _note(offer) for word in _BROKEN),
+            offer.get("vcodec") != "none" and 1 + (offer.get("width") or 0),  # failing all else, a small video's
+            -(offer.get("language_preference") or 0),  # the original, and no dubbing
+            "ambisonics_5_1" in _note(offer),  # in channels that are meant for loudspeakers
+            offer.get("audio_channels") != _AMBISONIC_CHANNELS,
+        )
+
+    return min(sounds[::-1], key=cost, default=None)

@@ -47,11 +47,25 @@ def split_object(uri: str) -> tuple[Folder, str]:
     return Folder(parts._replace(path="").geturl()), unquote(parts.path).strip("/")
 
 
+def _object_version(entry: Any) -> str | None:
+    return f"{entry.size} {entry.mtime_ns // 10**9}" if entry.is_file else None
+
+
+def version_of(location: str) -> str | None:
+    """Of a local file or an object; None if it isn't there."""
+    if location.startswith(OBJECT_STORES):
+        bucket, key = split_object(location)
+        return _object_version(bucket.info(key))
+    with suppress(OSError):
+        status = Path(location).stat()
+        return f"{status.st_size} {status.st_mtime_ns}"
+    return None
+
+
 def _object_source(uri: str, entry: Any, hints: Hints) -> Source:
     parts = urlsplit(uri)
     location = parts._replace(path=quote("/" + entry.path.partition("/")[2])).geturl()
-    version = f"{entry.size} {entry.mtime_ns // 10**9}" if entry.is_file else None
-    return file_source(location, hints, key=f"{parts.scheme}://{entry.path}", version=version)
+    return file_source(location, hints, key=f"{parts.scheme}://{entry.path}", version=_object_version(entry))
 
 
 def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
@@ -72,12 +86,7 @@ def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
 
 
 def _local_source(path: Path, hints: Hints) -> Source:
-    try:
-        status = path.stat()
-        version = f"{status.st_size} {status.st_mtime_ns}"
-    except OSError:
-        version = None
-    return file_source(str(path), hints, key=os.path.realpath(path), version=version)
+    return file_source(str(path), hints, key=os.path.realpath(path), version=version_of(str(path)))
 
 
 def _walk(folder: Path, hints: Hints) -> list[Source]:

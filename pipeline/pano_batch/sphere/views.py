@@ -13,6 +13,17 @@ from pano_batch.sphere.sampling import to_pixels
 
 SubjectKind = Literal["person", "animal", "vehicle"]
 
+_MOST_SHRINK = 1.1  # that needs no filter
+
+
+def half_extent(fov_deg: float) -> float:
+    """Half a side of the picture plane, one unit ahead."""
+    return math.tan(math.radians(fov_deg / 2))
+
+
+def fov_of(half_extent: float) -> float:
+    return 2 * math.degrees(math.atan(half_extent))
+
 
 @dataclass(frozen=True, kw_only=True)
 class View:
@@ -35,8 +46,7 @@ class View:
 
     @property
     def half_extent(self) -> tuple[float, float]:
-        """Half the width and height of the picture plane, one unit ahead."""
-        return math.tan(math.radians(self.hfov_deg / 2)), math.tan(math.radians(self.vfov_deg / 2))
+        return half_extent(self.hfov_deg), half_extent(self.vfov_deg)
 
     @property
     def camera(self) -> Array:
@@ -89,20 +99,66 @@ def _source_pixels(view: View, size_px: tuple[int, int], *, height: int, width: 
     return np.hstack([2 * middle_x - mirrored_x, x]), np.hstack([mirrored_y, y])
 
 
-def crop(panorama: Picture, view: View, *, longer_side_px: int = 512) -> Picture:
-    """The view's picture, filtered where it has fewer pixels than the panorama has there."""
-    height, width = panorama.shape[:2]
-    size_px = crop_size_px(view, longer_side_px=longer_side_px)
-    x, y = _source_pixels(view, size_px, height=height, width=width)
-    step_rad = 2 * max(view.half_extent) / longer_side_px
+def _on_grid(view: View, size_px: tuple[int, int], grid_px: int) -> tuple[View, tuple[int, int]]:
+    """The view whose pixels are the grid's cells, and their numbers. It has half a cell or more to spare all round."""
+    if grid_px == 1:
+        return view, size_px
+    columns, rows = (math.ceil(side / grid_px) + 1 for side in size_px)
+    hfov_deg, vfov_deg = (
+        fov_of(half * count * grid_px / side)
+        for half, count, side in zip(view.half_extent, (columns, rows), size_px, strict=True)
+    )
+    return View(yaw_deg=view.yaw_deg, pitch_deg=view.pitch_deg, hfov_deg=hfov_deg, vfov_deg=vfov_deg), (columns, rows)
+
+
+def _enlarged(grid: Array, size_px: tuple[int, int], grid_px: int) -> Array:
+    if grid_px == 1:
+        return grid
+    full = cv2.resize(grid, None, fx=grid_px, fy=grid_px)
+    left, top = (full.shape[1] - size_px[0]) // 2, (full.shape[0] - size_px[1]) // 2
+    return full[top : top + size_px[1], left : left + size_px[0]]
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Where a view's pixels lie in panoramas of one size: in which patch of them, and where in that."""
+
+    rows: slice
+    columns: range  # they may run on past either side
+    x: Array
+    y: Array
+    blur_px: tuple[float, float] | None  # across and down, where the view has fewer pixels than the patch
+
+    def patch(self, panorama: Array) -> Array:
+        left, right, width = self.columns.start, self.columns.stop, panorama.shape[1]
+        parts = [
+            panorama[self.rows, max(left - lap, 0) : right - lap] for lap in range(left // width * width, right, width)
+        ]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def shoot(self, patch: Array) -> Array:
+        if self.blur_px:
+            patch = cv2.GaussianBlur(patch, (0, 0), sigmaX=self.blur_px[0], sigmaY=self.blur_px[1])
+        return cv2.remap(patch, self.x, self.y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def aim(view: View, size_px: tuple[int, int], *, height: int, width: int, grid_px: int = 1) -> Aim:
+    """With a `grid_px`, only a pixel in so many each way is worked out, and the others are interpolated."""
+    wider, cells = _on_grid(view, size_px, grid_px)
+    x, y = _source_pixels(wider, cells, height=height, width=width)
+    step_rad = 2 * max(view.half_extent) / max(size_px)
     shrink_x, shrink_y = step_rad * width / (2 * math.pi), step_rad * height / math.pi
     sigma_x, sigma_y = (math.sqrt(max(shrink**2 - 1, 0.01)) / 2 for shrink in (shrink_x, shrink_y))
     margin = math.ceil(3 * max(sigma_x, sigma_y)) + 2
     left, right = math.floor(x.min()) - margin, math.ceil(x.max()) + margin
     top, bottom = max(math.floor(y.min()) - margin, 0), math.ceil(y.max()) + margin
-    laps = range(left // width * width, right, width)
-    parts = [panorama[top:bottom, max(left - lap, 0) : right - lap] for lap in laps]
-    patch = parts[0] if len(parts) == 1 else np.hstack(parts)
-    if max(shrink_x, shrink_y) > 1.1:
-        patch = cv2.GaussianBlur(patch, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y)
-    return cv2.remap(patch, x - left, y - top, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x, y = (_enlarged(one, size_px, grid_px) for one in (x - left, y - top))
+    blur_px = (sigma_x, sigma_y) if max(shrink_x, shrink_y) > _MOST_SHRINK else None
+    return Aim(slice(top, bottom), range(left, right), x, y, blur_px)
+
+
+def crop(panorama: Picture, view: View, *, longer_side_px: int = 512) -> Picture:
+    """The view's picture, filtered where it has fewer pixels than the panorama has there."""
+    size_px = crop_size_px(view, longer_side_px=longer_side_px)
+    aimed = aim(view, size_px, height=panorama.shape[0], width=panorama.shape[1])
+    return aimed.shoot(aimed.patch(panorama))

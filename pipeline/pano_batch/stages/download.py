@@ -1,5 +1,6 @@
 """A URL to a file on the worker's node, or to the sources that it lists."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,8 +8,7 @@ from pano_batch.errors import SourceError
 from pano_batch.limits import Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.layout import Tags
-from pano_batch.scratch import hold, scratch_folder
-from pano_batch.settings import Sampling
+from pano_batch.scratch import hold, scratch_folder, take_over
 from pano_batch.sources.access import Access
 from pano_batch.sources.identity import Source
 from pano_batch.stages.stage import Stage
@@ -19,16 +19,18 @@ from pano_batch.store.rows import Facts, Step
 @dataclass(frozen=True, kw_only=True)
 class DownloadWork:
     source: Source
-    sampling: Sampling
+    width_px: int  # that would do
+    with_sound: bool
     limits: Limits
     access: Access
-    owner: str  # of the file, while it waits to be sampled
+    owner: str  # of the file, while it waits to be decoded
     was_a_list: bool = False  # so its video is one of a list, even if it is now the only one
 
 
 @dataclass(frozen=True)
 class Downloaded:
-    path: Path  # in a scratch folder that is held for `SAMPLE`
+    path: Path  # in a scratch folder that is held for the next stage
+    sound: Path | None  # beside it, if the site has that apart
     noted: Tags | None  # what the site said of its layout
     facts: Facts
 
@@ -57,7 +59,8 @@ def download_source(work: DownloadWork, watch: Stopwatch) -> Downloaded | Listed
                 work.source,
                 scratch,
                 facts,
-                sampling=work.sampling,
+                width_px=work.width_px,
+                with_sound=work.with_sound,
                 limits=work.limits,
                 access=work.access,
                 was_a_list=work.was_a_list,
@@ -76,3 +79,11 @@ def download_source(work: DownloadWork, watch: Stopwatch) -> Downloaded | Listed
 DOWNLOAD: Stage[DownloadWork, Downloaded | Listed | Rejected] = Stage(
     name="download", function=download_source, cpus=0.04, spreads=True
 )
+
+
+def discard_download(download: Downloaded, _: Stopwatch) -> None:
+    with suppress(FileNotFoundError), take_over(download.path.parent):
+        pass
+
+
+DISCARD: Stage[Downloaded, None] = Stage(name="discard", function=discard_download, cpus=DOWNLOAD.cpus)

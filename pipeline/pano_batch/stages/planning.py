@@ -1,8 +1,13 @@
 """What a source has left to do: the difference between its row and what a command asks for."""
 
 from dataclasses import dataclass, replace
+from urllib.parse import quote, urlsplit
 
-from pano_batch.sources.identity import Source
+from pano_batch.errors import SourceError
+from pano_batch.redaction import HIDDEN, redact_url
+from pano_batch.settings import Hints, Reel
+from pano_batch.sources.identity import Source, is_web_address, web_source
+from pano_batch.store.folder import OBJECT_STORES, Folder
 from pano_batch.store.rows import Recipe, SourceRow
 
 
@@ -25,8 +30,46 @@ def blank_row(source: Source) -> SourceRow:
         file_version=source.file_version,
         given_projection=hints.projection,
         given_stereo=hints.stereo,
+        page_item=source.page_item,
+        store_options=_store_options(source.location),
         alias=source.alias,
     )
+
+
+def _store_options(location: str) -> str | None:
+    return (urlsplit(redact_url(location)).query or None) if location.startswith(OBJECT_STORES) else None
+
+
+def _object_location(row: SourceRow, dataset: Folder) -> str:
+    """A row has no credentials. Those in the dataset's URI serve for its own bucket, or its own store."""
+    scheme, _, path = row.source.partition("://")
+    own = urlsplit(dataset.location)
+    credentials, at, bucket = own.netloc.rpartition("@")
+    options = (own.query if path.startswith(f"{bucket}/") else None) if row.store_options is None else row.store_options
+    is_same_store = own.scheme == scheme and (options or "") == own.query
+    return f"{scheme}://{(credentials + at) * is_same_store}{quote(path)}{f'?{options}' if options else ''}"
+
+
+def source_of(row: SourceRow, named: Source | None, *, dataset: Folder) -> Source:
+    """The source as it was ingested. Where the command has `named` it, that has a fresh signature or password."""
+    hints = Hints(
+        projection=row.given_projection, stereo=row.given_stereo, start_s=row.clip_start_s, end_s=row.clip_end_s
+    )
+    if named:
+        return replace(named, hints=hints)
+    if is_web_address(row.source):
+        address = row.source.removesuffix(f"#{row.page_item}") if row.page_item else row.source
+        return replace(web_source(address, hints, page_item=row.page_item), source_id=row.source_id)
+    location = _object_location(row, dataset) if row.source.startswith(OBJECT_STORES) else row.source
+    return Source(row.source_id, location, row.source, hints, file_version=row.file_version)
+
+
+def why_out_of_reach(source: Source) -> SourceError | None:
+    if source.site and HIDDEN in source.location:
+        return SourceError(
+            "the dataset doesn't keep the secret part of its address: name it to `pano-batch run --reel`"
+        )
+    return None
 
 
 def with_earlier_layout(source: Source, row: SourceRow | None) -> Source:
@@ -88,3 +131,12 @@ def needs_summary(row: SourceRow, wish: Wish) -> bool:
         return False
     is_due = basis.status == "ingested" or (basis.status == "failed" and wish.retry_failed)
     return is_due or needs_new_results(row, wish)
+
+
+def why_no_reel(row: SourceRow, reel: Reel) -> str | None:
+    """In words that follow a count."""
+    if row.kind == "photo":
+        return "photos"
+    if not (row.has_results or (reel.kind == "whole" and row.ingested_with)):
+        return "not summarized" if row.status == "ingested" else row.status
+    return None

@@ -1,29 +1,25 @@
 """A video or photo to its files in `frames`."""
 
 import itertools
-import os
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pano_batch.arrays import Array, Picture
-from pano_batch.errors import ForbiddenError, SourceError, StorageError, SuspectError
+from pano_batch.errors import SourceError, SuspectError
 from pano_batch.limits import Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.losses import Loss, describe
-from pano_batch.media.suffixes import refuse_unread
 from pano_batch.pictures import encode_map, encode_preview
-from pano_batch.scratch import scratch_folder, take_over
 from pano_batch.settings import Sampling
-from pano_batch.sources.gathering import split_object
 from pano_batch.sources.identity import Source
 from pano_batch.stages.download import Downloaded, Rejected
+from pano_batch.stages.originals import fetch_original
 from pano_batch.stages.stage import Progress, Stage
 from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.handover import delete_frames_from
@@ -34,18 +30,6 @@ from pano_batch.store.rows import Facts, Step
 if TYPE_CHECKING:
     from pano_batch.media.reading import Media
 
-_COPY_BYTES = 16 << 20
-
-
-class MissingFileError(SourceError):
-    """A local file isn't there, as far as this worker can see."""
-
-
-class LostDownloadError(SourceError):
-    """The node that held the download is gone."""
-
-    status = "pending"
-
 
 @dataclass(frozen=True, kw_only=True)
 class SampleWork:
@@ -55,54 +39,12 @@ class SampleWork:
     sampling: Sampling
     limits: Limits
     threads: int
+    keeps_download: bool = False  # for its reel
 
 
 @dataclass(frozen=True)
 class Sampled:
     facts: Facts
-
-
-def _local_file(source: Source) -> Path:
-    path = Path(source.location)
-    if not os.path.exists(path):  # noqa: PTH110, which unlike Path's raises nothing
-        raise MissingFileError("there is no such file")
-    if not path.is_file() or not os.access(path, os.R_OK):
-        raise SourceError("it is not a file that this user may read")
-    return path
-
-
-def _object_blocks(source: Source, limits: Limits) -> Iterator[bytes]:
-    """What goes wrong here is this object's trouble, unless it goes wrong for many in a row."""
-    try:
-        bucket, key = split_object(source.location)
-        if "//" in key:
-            raise SourceError("its key has `//` in it, which pyarrow can't open: copy it to a key without")
-        if not (entry := bucket.info(key)).is_file:
-            raise SourceError("there is no such object")
-        limits.check_download(entry.size)
-        with bucket.reaching(), bucket.system.open_input_stream(entry.path, compression=None) as stream:
-            yield from iter(partial(stream.read, _COPY_BYTES), b"")
-    except ForbiddenError:
-        raise SourceError("the store denies access to it") from None
-    except StorageError as error:
-        raise SuspectError(str(error), signature="unreadable object", status="pending") from None
-
-
-def _fetch(work: SampleWork, stack: ExitStack) -> Path:
-    """A file that lasts as long as the stack."""
-    if work.download:
-        try:
-            stack.enter_context(take_over(work.download.path.parent))
-        except FileNotFoundError:
-            raise LostDownloadError("its download was lost with a node: run again to retry") from None
-        return work.download.path
-    if work.source.location.startswith("/"):
-        return _local_file(work.source)
-    refuse_unread(suffix := PurePosixPath(work.source.shown).suffix)
-    path = stack.enter_context(scratch_folder()) / f"media{suffix}"
-    with path.open("wb") as file:
-        file.writelines(_object_blocks(work.source, work.limits))
-    return path
 
 
 def frame_row(parts: Parts, frame: Picture, covered: Array | None, *, frame_index: int, time_s: float) -> Row:
@@ -193,7 +135,8 @@ def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, Non
     try:
         with ExitStack() as stack:
             with watch("download"):
-                path, noted = _fetch(work, stack), work.download.noted if work.download else None
+                path = fetch_original(work.source, work.download, work.limits, stack, keep=work.keeps_download)
+                noted = work.download.noted if work.download else None
             step = "decode"
             with watch("decode"):
                 opened = open_media(path, work.sampling, work.source.hints, work.limits, noted=noted)

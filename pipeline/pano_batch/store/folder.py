@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ WORKSHOP = "_pano-batch"
 STAGING = f"{WORKSHOP}/staging"
 REQUESTS_AT_ONCE = 16  # to an object store, where each mostly waits
 _GCS_PATIENCE_S = 10  # its own is 15 minutes, deaf to Ctrl-C
+_UPLOAD_BYTES = 16 << 20
 _READ_PAUSES_S = (0.02, 0.1)
 _S3_DENIED = "ACCESS_DENIED"  # pyarrow gives S3's error code only within its message
 
@@ -128,6 +129,17 @@ class Folder:
         data = memoryview(data)
         with self.reaching(), self._staged(name, durable=durable) if self.is_local else self._uploaded(name) as file:
             file.write(data)
+
+    def write_file(self, name: str, path: Path) -> None:
+        """Copies a local file of any size."""
+        with (
+            path.open("rb") as source,
+            self.reaching(),
+            self._staged(name, durable=True) if self.is_local else self._uploaded(name) as file,
+        ):
+            for block in iter(partial(source.read, _UPLOAD_BYTES), b""):
+                file.write(block)
+                file.flush()  # else an upload would hold all that the network has yet to take
 
     def move(self, name: str, new_name: str) -> None:
         """Replaces `new_name` in one step. Does nothing if `name` is gone, so that it can be repeated."""

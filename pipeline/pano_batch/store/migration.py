@@ -52,5 +52,5 @@ def add_columns_of_format_2(columns: dict[str, list[Any]], manifest: Manifest) -
     for name, values in (("given_projection", projections), ("given_stereo", columns["stereo"])):
         columns[name] = [value if was else None for value, was in zip(values, were_given, strict=True)]
     columns["alias"] = [UNCLAIMED if _MAY_HAVE_ANOTHER_ID.match(source) else None for source in columns["source"]]
-    for name in ("left_out", "damaged_file", "draft", "handover"):
+    for name in ("left_out", "damaged_file", "page_item", "store_options", "draft", "handover"):
         columns[name] = [None] * len(statuses)

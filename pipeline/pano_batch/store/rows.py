@@ -95,6 +95,8 @@ class SourceRow:
     ingested_with: Sampling | None = None
     summarized_with: Recipe | None = None
     damaged_file: str | None = None
+    page_item: str | None = None
+    store_options: str | None = None
     alias: str | None = None
     draft: "SourceRow | None" = None
     handover: Handover | None = None

@@ -58,6 +58,8 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "ingested_with": (_TEXT, "JSON: the settings that made its frames"),
         "summarized_with": (_TEXT, "JSON: the settings, model and version of the method that made its results"),
         "damaged_file": (_TEXT, "One of its files that is missing or damaged, until that is made again"),
+        "page_item": (_TEXT, "Which of the videos on a page it is. `source` ends with this, after a #"),
+        "store_options": (_TEXT, "Of an object: the query of its URI, which says where its store is"),
         "alias": (_TEXT, "For pano-batch's own use: the id that a source from format 1 would be given now"),
         "draft": (_TEXT, "JSON, for pano-batch's own use: the row of a new try that has not replaced this one"),
         "handover": (_TEXT, "JSON, for pano-batch's own use: which of its files must still be moved or deleted"),

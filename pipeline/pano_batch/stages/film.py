@@ -1,0 +1,173 @@
+"""A video, read again from its original, to its reel, its whole length or its clips."""
+
+from collections.abc import Generator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from pano_batch.errors import SourceError, UnusableError, UsageError
+from pano_batch.limits import Limits
+from pano_batch.media.losses import Gap, describe
+from pano_batch.outputs.owned import OwnedFolder
+from pano_batch.outputs.reels import own_part, reel_stem, seal_of
+from pano_batch.pictures import PREVIEW_WIDTH_PX
+from pano_batch.saliency.models import choose_model
+from pano_batch.saliency.perception import Perceiver, load_perceiver
+from pano_batch.scratch import scratch_folder
+from pano_batch.settings import Reel, Sampling
+from pano_batch.sources.gathering import version_of
+from pano_batch.sources.identity import Source
+from pano_batch.stages.download import Downloaded
+from pano_batch.stages.originals import fetch_original
+from pano_batch.stages.stage import Progress, Stage
+from pano_batch.stopwatch import Stopwatch
+from pano_batch.store.folder import Folder
+from pano_batch.store.parts import Parts
+from pano_batch.store.reading import region_of
+from pano_batch.store.rows import SourceRow
+
+if TYPE_CHECKING:
+    from pano_batch.summary.camera.editing import Moment
+    from pano_batch.summary.camera.shots import Shot
+    from pano_batch.summary.camera.watching import Watcher
+
+_WATCHING_SHARE = 0.35  # of the time
+_FRAMES_A_REPORT = 30
+_SUFFIXES = (".csv", ".mp4")  # in the order of writing, so that no video is without its table
+
+Made = TypeVar("Made")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilmWork:
+    row: SourceRow
+    source: Source
+    download: Downloaded | None  # None for a file, local or in an object store
+    parts: Parts
+    reel: Reel
+    folder: Folder
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Filmed:
+    count: int  # of videos
+    left_out: str | None
+
+
+@dataclass(frozen=True)
+class _Edit:
+    videos: dict[str, list["Shot"]]  # by the stem of each one's name
+    gaps: list[Gap]
+
+
+@cache
+def _perceiver() -> Perceiver:
+    """It is a twentieth of the work here, which wouldn't pay for sending frames to an actor."""
+    return load_perceiver(choose_model("default"), device="cpu")
+
+
+def _moments(parts: Parts) -> list["Moment"]:
+    from pano_batch.summary.camera.editing import Moment
+
+    regions, moments = {(row["frame_index"], row["rank"]): row for row in parts.read("rois")}, []
+    for row in parts.read("summaries"):
+        region, span_s = regions[row["frame_index"], row["rank"]], (row["start_s"], row["end_s"])
+        known = {"position": row["position"], "scene": row["scene"], "time_s": region["time_s"]}
+        moments.append(Moment(**known, span_s=span_s, region=region_of(region)))
+    if not moments:
+        raise UnusableError("it has no highlights")
+    return moments
+
+
+def _edit(work: FilmWork, watcher: "Watcher", moments: list["Moment"]) -> Generator[int, None, _Edit]:
+    from pano_batch.summary.camera.editing import SHORTEST_SHOT_S, Editor, edit_whole
+
+    row, reel, editor, videos, gaps = work.row, work.reel, Editor(watcher, work.reel), {}, list[Gap]()
+    too_short = f"no shot of {SHORTEST_SHOT_S:g} s or more"
+    if reel.kind == "whole":
+        shots, gaps = yield from edit_whole(watcher, reel)
+        videos[reel_stem(row, reel)], gaps = shots, [*watcher.media.gaps, *gaps]
+    elif reel.kind == "reel":
+        videos[reel_stem(row, reel)] = yield from editor.reel_of(moments)
+    for moment in moments if reel.kind == "clips" else ():
+        if shot := (yield from editor.clip(moment)):
+            videos[reel_stem(row, reel, position=moment.position)] = [shot]
+        else:
+            gaps.append(Gap(*moment.span_s, f"highlight {moment.position} has {too_short}"))
+    if not any(videos.values()):
+        raise UnusableError("none of it is 360°" if reel.kind == "whole" else f"its highlights have {too_short}")
+    return _Edit(videos, gaps)
+
+
+def _reporting(
+    steps: Generator[int, None, Made], frames: float, shares: tuple[float, float]
+) -> Generator[Progress, None, Made]:
+    """Turns counts of frames, of which about so many are to come, into progress from one share to another."""
+    done = reported = 0
+    while True:
+        try:
+            done += next(steps)
+        except StopIteration as end:
+            made: Made = end.value
+            return made
+        if done - reported >= _FRAMES_A_REPORT:
+            reported = done
+            yield Progress(shares[0] + (shares[1] - shares[0]) * min(done / frames, 1))
+
+
+def _claim(output: OwnedFolder, names: list[str]) -> None:
+    try:
+        for name in names:
+            output.claim(name)
+    except UsageError as error:
+        raise SourceError(str(error)) from None
+
+
+def film(work: FilmWork, watch: Stopwatch) -> Generator[Progress, None, Filmed]:
+    from pano_batch.media.playback import open_playback
+    from pano_batch.media.reading import open_media
+    from pano_batch.media.sound import open_soundtrack
+    from pano_batch.outputs.rendering import Original, render
+    from pano_batch.summary.camera.watching import Watcher
+
+    row, reel, download = work.row, work.reel, work.download
+    with ExitStack() as stack:
+        with watch("download"):
+            path = fetch_original(work.source, download, work.limits, stack)
+        if row.file_version and version_of(work.source.location) != row.file_version:
+            raise SourceError("it has changed since it was ingested: name it to `pano-batch run --reel`")
+        moments, output = [] if reel.kind == "whole" else _moments(work.parts), own_part(work.folder, row, reel)
+        positions = [one.position for one in moments] if reel.kind == "clips" else [None]
+        _claim(output, [reel_stem(row, reel, position=one) + suffix for one in positions for suffix in _SUFFIXES])
+
+        with watch("watch"):
+            sampling = replace(row.ingested_with or Sampling(), max_width_px=PREVIEW_WIDTH_PX)
+            noted = download.noted if download else None
+            media = stack.enter_context(open_media(path, sampling, work.source.hints, work.limits, noted=noted))
+            playback = stack.enter_context(open_playback(media))
+            soundtrack = stack.enter_context(open_soundtrack(path, download.sound if download else None))
+            expected = len(playback.beats) if reel.kind == "whole" else reel.seconds * playback.rate
+            editing = _edit(work, Watcher(media, playback, _perceiver()), moments)
+            edit = yield from _reporting(editing, expected, (0, _WATCHING_SHARE))
+
+        original = Original(
+            source_id=row.source_id, playback=playback, frame_size=media.frame_size, soundtrack=soundtrack
+        )
+        scratch, step = stack.enter_context(scratch_folder()), (1 - _WATCHING_SHARE) / len(edit.videos)
+        table, video = (scratch / f"reel{suffix}" for suffix in _SUFFIXES)
+        for number, (stem, shots) in enumerate(edit.videos.items()):
+            shares = (_WATCHING_SHARE + number * step, _WATCHING_SHARE + (number + 1) * step)
+            with watch("render"):
+                rendering = render(original, shots, reel, video=video, table=table)
+                yield from _reporting(rendering, sum(len(one.beats) for one in shots), shares)
+            with watch("write"):
+                for file in (table, video):
+                    output.write_file(stem + file.suffix, file)
+        _claim(output, output.left_alone)  # these have appeared meanwhile
+        output.finish(seal=seal_of(row, reel))
+        return Filmed(len(edit.videos), describe(sorted(playback.losses, key=lambda one: one.time_s), edit.gaps))
+
+
+FILM: Stage[FilmWork, Filmed] = Stage(name="reel", function=film, spreads=True)

@@ -1,0 +1,1 @@
+"""A camera operator: from a video's frames to shots."""
