@@ -53,7 +53,7 @@ class Target:
     is_sight: bool = False
 
 
-def _inside(box: Box) -> tuple[Array, Array]:
+def cells_in(box: Box) -> tuple[Array, Array]:
     """An index of its cells."""
     rows = np.abs(row_pitches_deg(ROWS) - box.pitch_deg) <= (box.height_deg + _CELL_DEG) / 2
     columns = np.abs(wrap_deg(column_yaws_deg(COLUMNS) - box.yaw_deg)) <= (box.width_deg + _CELL_DEG) / 2
@@ -73,7 +73,7 @@ def _clear_of_the_camera(box: Box, *, may_be_mount: bool = False) -> float:
 
 def _above_the_blocked(box: Box, stakes: Stakes) -> Box:
     """A subject whose feet are under a logo is whole without them."""
-    rows, columns = _inside(box)
+    rows, columns = cells_in(box)
     is_open = stakes.blocked[rows, columns].mean(axis=1) < 0.5
     if is_open[-1] or not is_open[0]:
         return box
@@ -82,7 +82,7 @@ def _above_the_blocked(box: Box, stakes: Stakes) -> Box:
 
 
 def _subject_target(subject: Subject, frame: Observation, stakes: Stakes) -> Target:
-    cells = _inside(subject.box)
+    cells = cells_in(subject.box)
     liveliness = min(float(frame.motion.moving[cells].mean()) / _LIVELY, 1)
     allure = float(np.interp(stakes.draws[cells].max(), _ALLURING_DRAWS, (0, 1)))
     score = subject.score + _MOTION_SCORE * liveliness + _ATTENTION_SCORE * allure
@@ -122,14 +122,14 @@ def _boxes_round(mask: Array) -> Iterator[Box]:
 
 def _unexplained(box: Box, explained: Array) -> float:
     """Falls to 0 as the network's subjects come to fill the box."""
-    return max(1 - float(explained[_inside(box)].mean()) / _EXPLAINED_SHARE, 0)
+    return max(1 - float(explained[cells_in(box)].mean()) / _EXPLAINED_SHARE, 0)
 
 
 def _movers(frame: Observation, stakes: Stakes, explained: Array) -> Iterator[Target]:
     """Leaves, water and clouds move too, so a mover counts only as far as it draws attention."""
     moving = blur_round(frame.motion.moving, 1, 1) * ~stakes.blocked
     for box in _boxes_round(moving > _MOVER_LEVEL):
-        draw = stakes.draws[_inside(box)].mean()
+        draw = stakes.draws[cells_in(box)].mean()
         certainty = _MOVER_CERTAINTY * float(np.interp(draw, _MOVER_DRAWS, (0, 1))) * _unexplained(box, explained)
         yield Target(
             box=box,
@@ -143,7 +143,7 @@ def _sights(frame: Observation, stakes: Stakes, explained: Array) -> Iterator[Ta
     for box, strength in find_sights(frame, stakes):
         certainty = float(np.interp(strength, _SIGHT_STRENGTHS, (0, 1))) * _unexplained(box, explained)
         if abs(box.pitch_deg) > _OFF_HORIZON_DEG:  # where a gap in the trees or a cloud is odd too
-            certainty *= float(np.interp(stakes.draws[_inside(box)].max(), _OFF_HORIZON_DRAWS, (0, 1)))
+            certainty *= float(np.interp(stakes.draws[cells_in(box)].max(), _OFF_HORIZON_DRAWS, (0, 1)))
         importance, fragility = certainty * _SIGHT_IMPORTANCE, certainty * _SIGHT_FRAGILITY
         yield Target(box=box, certainty=certainty, importance=importance, fragility=fragility, is_sight=True)
 
@@ -153,7 +153,7 @@ def find_targets(frame: Observation, stakes: Stakes) -> list[Target]:
     targets = [_subject_target(subject, frame, stakes) for subject in frame.contents.subjects]
     explained = np.zeros((ROWS, COLUMNS))
     for target in targets:
-        cells = _inside(target.box)
+        cells = cells_in(target.box)
         explained[cells] = np.maximum(explained[cells], target.certainty)
     targets += [*_movers(frame, stakes, explained), *_sights(frame, stakes, explained)]
     targets = [one for one in targets if max(one.importance, one.fragility) > _LEAST_IMPORTANCE]

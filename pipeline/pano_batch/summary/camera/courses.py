@@ -17,14 +17,17 @@ _SHORTEST_SHOT_S = 2.0
 _LEAST_CUT_DEG = 50  # a cut to nearly the same view looks like a mistake
 _FASTEST_DEG_S = 70
 # A second on the best subject earns 1.
-_CUT_COST = 1.3
-_TURN_COST = 0.003  # for each degree
-_HASTE_COST = 0.4  # for a second at the fastest, so that a cut beats a whip round
+_CUT_COST = 0.9
+_TURN_COST, _SEARCH_COST = (
+    0.002,
+    0.012,
+)  # for each degree; and more for one that is on nothing, so that a cut is cheaper
+_HASTE_COST = 0.3  # for a second at the fastest
 _NEAR_DEG, _NEAR_SHARE = 9, 0.2  # a bearing is on a target within so much, or that share of its width
 _COMPANY_SHARE = 0.1  # of the merit of the other targets that a view would hold
 _COMPANY_DEG = 25
 _SCENERY_MERIT, _SCENERY_DEG = 0.04, 20  # of the peak of attention, and its spread
-_RIVALRY_S = 3  # merits count against the best that is seen so long before and after
+_RIVALRY_S = 1  # merits count against the best that is seen so long before and after, and so through an occlusion
 _TURNS_DEG = np.abs(wrap_deg(BEARINGS_DEG[:, None] - BEARINGS_DEG))  # to each bearing, from each
 _BEARING_DEG = 360 / len(BEARINGS_DEG)
 
@@ -50,8 +53,9 @@ def _merits(glance: Glance) -> Array:
 def _earnings(glances: Sequence[Glance], step_s: float) -> Array:
     """(glances, bearings)."""
     merits = np.array([_merits(one) for one in glances])
-    best = maximum_filter1d(merits.max(axis=1), 2 * round(_RIVALRY_S / step_s) + 1)
-    return np.asarray(merits / best[:, None] * step_s)
+    best_now = merits.max(axis=1)
+    best_lately = maximum_filter1d(best_now, 2 * round(_RIVALRY_S / step_s) + 1)
+    return np.asarray(merits / np.sqrt(best_now * best_lately)[:, None] * step_s)
 
 
 def _best_way(earnings: Array, step_s: float, *, may_cut: bool) -> tuple[Array, list[int]]:
@@ -69,6 +73,7 @@ def _best_way(earnings: Array, step_s: float, *, may_cut: bool) -> tuple[Array, 
     stays_grown = np.zeros(earnings.shape, bool)
     for step in range(1, len(earnings)):
         offers = totals[ages_before][:, None] - costs
+        offers[1:] -= _SEARCH_COST * _TURNS_DEG * (1 - earnings[step] / earnings[step].max()).clip(max=1)[:, None]
         origins[step], best = offers.argmax(axis=2), offers.max(axis=2)
         stays_grown[step] = best[-1] >= best[-2]
         totals = np.vstack([best[:-2], best[-2:].max(axis=0)]) + earnings[step]

@@ -1,5 +1,6 @@
 """What the operator keeps of a frame: a few hundred numbers, so that hours of them take little memory."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,14 @@ from pano_batch.media.layout import Layout
 from pano_batch.regions.footprints import ROWS
 from pano_batch.regions.observation import Observation
 from pano_batch.regions.stakes import Stakes, find_stakes
-from pano_batch.regions.targets import Target, find_targets
+from pano_batch.regions.targets import Target, cells_in, find_targets
 from pano_batch.sphere.geometry import column_yaws_deg, row_pitches_deg
 
 BEARINGS_DEG = column_yaws_deg(64)  # the yaws that a glance has a number for
-_MOST_TARGETS = 10
+_MOST_TARGETS = 12
 _PRESENCE_SHARE = 0.5  # added to importance: what draws the eye flickers from frame to frame, and size doesn't
+_USUAL_ATTENTION = 0.1  # the share of a frame's that a chief subject holds
+_ON_THE_MOVE, _MOVING_FACTOR = 0.3, 1.3  # the share of a walker's box that changes, and what that does to a merit
 _CLUTTER_DEG = 25  # a view tilts to avoid the rig and lettering only if they are further from the horizon
 _ROW_DEG = 180 / ROWS
 
@@ -32,8 +35,12 @@ class Glance:
     ceilings_deg: Array
 
 
-def _merit(target: Target) -> float:
-    return target.importance + _PRESENCE_SHARE * target.presence
+def _merit(target: Target, frame: Observation, stakes: Stakes) -> float:
+    """A still has room for five views and a video for one, so attention and movement count for more here."""
+    cells = cells_in(target.box)
+    attention = math.sqrt(stakes.gains[cells].sum() / _USUAL_ATTENTION)
+    movement = np.interp(frame.motion.moving[cells].mean(), (0, _ON_THE_MOVE), (1, _MOVING_FACTOR))
+    return float((target.importance + _PRESENCE_SHARE * target.presence) * attention * movement)
 
 
 def _by_bearing(cells: Array) -> Array:
@@ -55,7 +62,7 @@ def _limits_deg(stakes: Stakes) -> tuple[Array, Array]:
 
 def glance_at(frame: Observation, *, beat: int, layout: Layout) -> Glance:
     stakes = find_stakes(frame)
-    targets = sorted(find_targets(frame, stakes), key=_merit, reverse=True)[:_MOST_TARGETS]
+    targets = find_targets(frame, stakes)[:_MOST_TARGETS]
     boxes = [(one.box.yaw_deg, one.box.pitch_deg, one.box.width_deg, one.box.height_deg) for one in targets]
     gains = _by_bearing(stakes.gains).sum(axis=2) + 1e-12
     floors_deg, ceilings_deg = _limits_deg(stakes)
@@ -63,7 +70,7 @@ def glance_at(frame: Observation, *, beat: int, layout: Layout) -> Glance:
         beat=beat,
         layout=layout,
         boxes=np.array(boxes, np.float32).reshape(-1, 4),
-        merits=np.array([_merit(one) for one in targets], np.float32),
+        merits=np.array([_merit(one, frame, stakes) for one in targets], np.float32),
         draws=(gains.sum(axis=0) / gains.sum(axis=0).max()).astype(np.float16),
         horizons_deg=np.rint(row_pitches_deg(ROWS) @ gains / gains.sum(axis=0)).astype(np.int8),
         floors_deg=np.ceil(floors_deg).astype(np.int8),
