@@ -60,7 +60,10 @@ def render_s(clip, seconds, work):
             beats=playback.beats, layout=media.layout, fovs_deg=FOVS_DEG, yaws_deg=yaws_deg, pitches_deg=0 * yaws_deg
         )
         original = Original(source_id="", playback=playback, frame_size=media.frame_size, soundtrack=None)
-        assert sum(render(original, [shot], Reel(), video=work / "path.mp4", table=work / "path.csv")) == seconds * FPS
+        assert (
+            sum(1 for _ in render(original, [shot], Reel(), video=work / "path.mp4", table=work / "path.csv"))
+            == seconds * FPS
+        )
     return time.perf_counter() - start_s
 
 

@@ -45,8 +45,8 @@ def _fade(run: range, beat: int, count: int, rate: float) -> Array:
     return np.clip(np.minimum(times_s, len(run) / rate - times_s) / _FADE_S, 0, 1).astype(np.float32)[:, None]
 
 
-def render(original: Original, shots: Sequence[Shot], reel: Reel, *, video: Path, table: Path) -> Generator[int]:
-    """Yields the number of frames that it has written since it last did."""
+def render(original: Original, shots: Sequence[Shot], reel: Reel, *, video: Path, table: Path) -> Generator[None]:
+    """Yields after each frame."""
     playback, soundtrack, rate = original.playback, original.soundtrack, float(original.playback.rate)
 
     @lru_cache(maxsize=1)
@@ -72,4 +72,4 @@ def render(original: Original, shots: Sequence[Shot], reel: Reel, *, video: Path
                     field = soundtrack.read(playback.clock_s(beat), count, position=position)
                     recorder.add_sound(to_stereo(field, before or view, view) * _fade(run, beat, count, rate))
                 before = view
-                yield 1
+                yield

@@ -1,10 +1,11 @@
 """A video, read again from its original, to its reel, its whole length or its clips."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from pano_batch.errors import SourceError, UnusableError, UsageError
 from pano_batch.limits import Limits
@@ -28,6 +29,7 @@ from pano_batch.store.reading import region_of
 from pano_batch.store.rows import SourceRow
 
 if TYPE_CHECKING:
+    from pano_batch.outputs.rendering import Original
     from pano_batch.summary.camera.editing import Moment
     from pano_batch.summary.camera.shots import Shot
     from pano_batch.summary.camera.watching import Watcher
@@ -64,7 +66,7 @@ class _Edit:
 
 @cache
 def _perceiver() -> Perceiver:
-    """It is a twentieth of the work here, which wouldn't pay for sending frames to an actor."""
+    """The network is too little of the work here to pay for sending frames to an actor."""
     return load_perceiver(choose_model("default"), device="cpu")
 
 
@@ -81,93 +83,106 @@ def _moments(parts: Parts) -> list["Moment"]:
     return moments
 
 
-def _edit(work: FilmWork, watcher: "Watcher", moments: list["Moment"]) -> Generator[int, None, _Edit]:
+def _edit(work: FilmWork, watcher: "Watcher", moments: list["Moment"]) -> Generator[None, None, _Edit]:
     from pano_batch.summary.camera.editing import SHORTEST_SHOT_S, Editor, edit_whole
 
-    row, reel, editor, videos, gaps = work.row, work.reel, Editor(watcher, work.reel), {}, list[Gap]()
-    too_short = f"no shot of {SHORTEST_SHOT_S:g} s or more"
+    row, reel, too_short = work.row, work.reel, f"no shot of {SHORTEST_SHOT_S:g} s or more"
+    editor, edit = Editor(watcher, reel), _Edit({}, [])
     if reel.kind == "whole":
         shots, gaps = yield from edit_whole(watcher, reel)
-        videos[reel_stem(row, reel)], gaps = shots, [*watcher.media.gaps, *gaps]
+        edit = _Edit({reel_stem(row, reel): shots}, [*watcher.media.gaps, *gaps])
     elif reel.kind == "reel":
-        videos[reel_stem(row, reel)] = yield from editor.reel_of(moments)
-    for moment in moments if reel.kind == "clips" else ():
-        if shot := (yield from editor.clip(moment)):
-            videos[reel_stem(row, reel, position=moment.position)] = [shot]
-        else:
-            gaps.append(Gap(*moment.span_s, f"highlight {moment.position} has {too_short}"))
-    if not any(videos.values()):
+        edit.videos[reel_stem(row, reel)] = yield from editor.reel_of(moments)
+    else:
+        for moment in moments:
+            if shot := (yield from editor.clip(moment)):
+                edit.videos[reel_stem(row, reel, position=moment.position)] = [shot]
+            else:
+                edit.gaps.append(Gap(*moment.span_s, f"highlight {moment.position} has {too_short}"))
+    if not any(edit.videos.values()):
         raise UnusableError("none of it is 360°" if reel.kind == "whole" else f"its highlights have {too_short}")
-    return _Edit(videos, gaps)
+    return edit
 
 
 def _reporting(
-    steps: Generator[int, None, Made], frames: float, shares: tuple[float, float]
+    steps: Generator[None, None, Made], count: float, shares: tuple[float, float]
 ) -> Generator[Progress, None, Made]:
-    """Turns counts of frames, of which about so many are to come, into progress from one share to another."""
-    done = reported = 0
+    """Turns about so many steps into progress from one share to another."""
+    done = 0
     while True:
         try:
-            done += next(steps)
+            next(steps)
         except StopIteration as end:
-            made: Made = end.value
-            return made
-        if done - reported >= _FRAMES_A_REPORT:
-            reported = done
-            yield Progress(shares[0] + (shares[1] - shares[0]) * min(done / frames, 1))
+            return cast(Made, end.value)
+        if (done := done + 1) % _FRAMES_A_REPORT == 0:
+            yield Progress(shares[0] + (shares[1] - shares[0]) * min(done / count, 1))
 
 
 def _claim(output: OwnedFolder, names: list[str]) -> None:
     try:
         for name in names:
             output.claim(name)
-    except UsageError as error:
+    except UsageError as error:  # it stops only this source
         raise SourceError(str(error)) from None
 
 
-def film(work: FilmWork, watch: Stopwatch) -> Generator[Progress, None, Filmed]:
+def _open(work: FilmWork, path: Path, stack: ExitStack) -> tuple["Watcher", "Original"]:
     from pano_batch.media.playback import open_playback
     from pano_batch.media.reading import open_media
     from pano_batch.media.sound import open_soundtrack
-    from pano_batch.outputs.rendering import Original, render
+    from pano_batch.outputs.rendering import Original
     from pano_batch.summary.camera.watching import Watcher
 
-    row, reel, download = work.row, work.reel, work.download
+    # The frames that ingest judged the layout by give the same layout again.
+    sampling = replace(work.row.ingested_with or Sampling(), max_width_px=PREVIEW_WIDTH_PX)
+    noted, sound = (work.download.noted, work.download.sound) if work.download else (None, None)
+    media = stack.enter_context(open_media(path, sampling, work.source.hints, work.limits, noted=noted))
+    if not media.video:
+        raise SourceError("it is no longer a video")
+    playback, soundtrack = stack.enter_context(open_playback(media)), stack.enter_context(open_soundtrack(path, sound))
+    original = Original(
+        source_id=work.row.source_id, playback=playback, frame_size=media.frame_size, soundtrack=soundtrack
+    )
+    return Watcher(media, playback, _perceiver()), original
+
+
+def _write(
+    work: FilmWork, original: "Original", edit: _Edit, output: OwnedFolder, watch: Stopwatch
+) -> Iterator[Progress]:
+    from pano_batch.outputs.rendering import render
+
+    step = (1 - _WATCHING_SHARE) / len(edit.videos)
+    with scratch_folder() as scratch:
+        table, video = (scratch / f"reel{suffix}" for suffix in _SUFFIXES)
+        for number, (stem, shots) in enumerate(edit.videos.items()):
+            share, frame_count = _WATCHING_SHARE + number * step, sum(len(one.beats) for one in shots)
+            with watch("render"):
+                rendering = render(original, shots, work.reel, video=video, table=table)
+                yield from _reporting(rendering, frame_count, (share, share + step))
+            with watch("write"):
+                for file in (table, video):
+                    output.write_file(stem + file.suffix, file)
+    _claim(output, output.left_alone)  # the user's, which have appeared meanwhile
+    output.finish(seal=seal_of(work.row, work.reel))
+
+
+def film(work: FilmWork, watch: Stopwatch) -> Generator[Progress, None, Filmed]:
+    row, reel = work.row, work.reel
     with ExitStack() as stack:
         with watch("download"):
-            path = fetch_original(work.source, download, work.limits, stack)
+            path = fetch_original(work.source, work.download, work.limits, stack)
         if row.file_version and version_of(work.source.location) != row.file_version:
             raise SourceError("it has changed since it was ingested: name it to `pano-batch run --reel`")
         moments, output = [] if reel.kind == "whole" else _moments(work.parts), own_part(work.folder, row, reel)
         positions = [one.position for one in moments] if reel.kind == "clips" else [None]
         _claim(output, [reel_stem(row, reel, position=one) + suffix for one in positions for suffix in _SUFFIXES])
-
         with watch("watch"):
-            sampling = replace(row.ingested_with or Sampling(), max_width_px=PREVIEW_WIDTH_PX)
-            noted = download.noted if download else None
-            media = stack.enter_context(open_media(path, sampling, work.source.hints, work.limits, noted=noted))
-            playback = stack.enter_context(open_playback(media))
-            soundtrack = stack.enter_context(open_soundtrack(path, download.sound if download else None))
-            expected = len(playback.beats) if reel.kind == "whole" else reel.seconds * playback.rate
-            editing = _edit(work, Watcher(media, playback, _perceiver()), moments)
-            edit = yield from _reporting(editing, expected, (0, _WATCHING_SHARE))
-
-        original = Original(
-            source_id=row.source_id, playback=playback, frame_size=media.frame_size, soundtrack=soundtrack
-        )
-        scratch, step = stack.enter_context(scratch_folder()), (1 - _WATCHING_SHARE) / len(edit.videos)
-        table, video = (scratch / f"reel{suffix}" for suffix in _SUFFIXES)
-        for number, (stem, shots) in enumerate(edit.videos.items()):
-            shares = (_WATCHING_SHARE + number * step, _WATCHING_SHARE + (number + 1) * step)
-            with watch("render"):
-                rendering = render(original, shots, reel, video=video, table=table)
-                yield from _reporting(rendering, sum(len(one.beats) for one in shots), shares)
-            with watch("write"):
-                for file in (table, video):
-                    output.write_file(stem + file.suffix, file)
-        _claim(output, output.left_alone)  # these have appeared meanwhile
-        output.finish(seal=seal_of(row, reel))
-        return Filmed(len(edit.videos), describe(sorted(playback.losses, key=lambda one: one.time_s), edit.gaps))
+            watcher, original = _open(work, path, stack)
+            playback = original.playback
+            frame_count = len(playback.beats) if reel.kind == "whole" else reel.seconds * playback.rate
+            edit = yield from _reporting(_edit(work, watcher, moments), frame_count, (0, _WATCHING_SHARE))
+        yield from _write(work, original, edit, output, watch)
+    return Filmed(len(edit.videos), describe(sorted(playback.losses, key=lambda one: one.time_s), edit.gaps))
 
 
 FILM: Stage[FilmWork, Filmed] = Stage(name="reel", function=film, spreads=True)

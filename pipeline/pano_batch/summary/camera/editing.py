@@ -31,8 +31,8 @@ class Moment:
     region: Region
 
 
-def edit_whole(watcher: Watcher, reel: Reel) -> Generator[int, None, tuple[list[Shot], list[Gap]]]:
-    """The shots, and the stretches that they lack. Like the others here, it yields the frames that it has watched."""
+def edit_whole(watcher: Watcher, reel: Reel) -> Generator[None, None, tuple[list[Shot], list[Gap]]]:
+    """The shots, and the stretches that they lack. Like the others here, it yields after each frame that it watches."""
     playback = watcher.playback
     takes = whole_takes((yield from watcher.watch(playback.beats)))
     shots = [shot for take in takes for shot in free_shots(take, rate=float(playback.rate), aspect=reel.frame_aspect)]
@@ -81,7 +81,7 @@ class Editor:
             range(watch_from, start + length + self._margin), self._playback.beats
         )
 
-    def _take(self, watched: range, beat: int) -> Generator[int, None, Take | None]:
+    def _take(self, watched: range, beat: int) -> Generator[None, None, Take | None]:
         try:
             if watched not in self._seen:
                 self._seen[watched] = yield from self.watcher.watch(watched)
@@ -89,7 +89,7 @@ class Editor:
             return None
         return min(clear_takes(self._seen[watched]), key=lambda one: _distance(one.beats, beat), default=None)
 
-    def _shoot(self, moment: Moment, free: range, length: int) -> Generator[int, None, Shot | None]:
+    def _shoot(self, moment: Moment, free: range, length: int) -> Generator[None, None, Shot | None]:
         beat = self._playback.beat_at(moment.time_s)
         wanted, watched = self._place(moment, free, length)
         take = yield from self._take(watched, beat)
@@ -105,11 +105,11 @@ class Editor:
         glances = [one for one in take.glances if one.beat in beats] or take.glances
         return shot_of(Take(beats, glances), moment.region, beat=beat, rate=self._rate, aspect=self.reel.frame_aspect)
 
-    def clip(self, moment: Moment) -> Generator[int, None, Shot | None]:
+    def clip(self, moment: Moment) -> Generator[None, None, Shot | None]:
         """None if its take is too short."""
         return (yield from self._shoot(moment, self._playback.beats, min(round(_LONGEST_S * self._rate), self._most)))
 
-    def reel_of(self, moments: Sequence[Moment]) -> Generator[int, None, list[Shot]]:
+    def reel_of(self, moments: Sequence[Moment]) -> Generator[None, None, list[Shot]]:
         """In order of time. No frame is in two, so a moment moves along its span if a better one has its place."""
         left = min(self._most, len(self._playback.beats))
         count = max(min(len(moments), math.floor(left / self._rate / _USUAL_S + 0.1)), 1)

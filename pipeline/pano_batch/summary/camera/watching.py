@@ -2,12 +2,11 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from pano_batch.arrays import Array, Picture
+from pano_batch.arrays import Picture
 from pano_batch.media.layout import Layout
 from pano_batch.media.playback import Playback
 from pano_batch.media.reading import Frame, Media, frame_of
@@ -19,7 +18,7 @@ from pano_batch.summary.camera.glances import Glance, glance_at
 from pano_batch.summary.camera.takes import Viewing
 from pano_batch.summary.camera.transitions import REACH_S, THUMBNAIL_SIZE, find_transitions
 
-GLANCES_A_SECOND = 3
+_GLANCES_A_SECOND = 3
 _BLOCK_S = 20  # of video, whose thumbnails are held at a time
 _SAMPLES_A_SIDE = 8  # of a thumbnail's pixel: averaging all of 4K would cost a sixth of decoding it
 
@@ -28,8 +27,18 @@ _SAMPLES_A_SIDE = 8  # of a thumbnail's pixel: averaging all of 4K would cost a 
 class _Noted:
     beat: int
     thumbnail: Picture
-    is_glanced_at: bool
+    is_flat: bool = False  # it was glanced at, and is no panorama
     panorama: tuple[Observation, Layout] | None = None
+
+
+def _glances(held: list[_Noted], block: range) -> list[Glance]:
+    seen = [(one.beat, *one.panorama) for one in held if one.panorama]
+    wanted = range(*(sum(beat < end for beat, _, _ in seen) for end in (block.start, block.stop)))
+    motions = find_motions([frame.picture for _, frame, _ in seen], wanted)
+    return [
+        glance_at(replace(frame, motion=motion), beat=beat, layout=layout)
+        for (beat, frame, layout), motion in zip(seen[wanted.start : wanted.stop], motions, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -38,50 +47,41 @@ class Watcher:
     playback: Playback
     perceiver: Perceiver
 
+    def _observe(self, frame: Frame) -> Observation:
+        ((density, contents),) = self.perceiver.perceive([frame.picture], [frame.covered])
+        return Observation(resize(frame.picture, width=MAP_WIDTH_PX), density, contents, frame.covered)
+
     def _note(self, beats: range) -> Iterator[_Noted]:
-        step, (width, height) = max(round(self.playback.rate / GLANCES_A_SECOND), 1), THUMBNAIL_SIZE
+        step = max(round(self.playback.rate / _GLANCES_A_SECOND), 1)
+        width, height = (_SAMPLES_A_SIDE * side for side in THUMBNAIL_SIZE)
         sampler, reformatter = VideoReformatter(), VideoReformatter()
         for beat, (time_s, decoded) in zip(beats, self.playback.play(beats), strict=True):
-            size = (_SAMPLES_A_SIDE * width, _SAMPLES_A_SIDE * height)
-            sampled = sampler.reformat(decoded.frame, *size, "rgb24", interpolation="POINT", threads=1)
-            noted = _Noted(beat, resize(sampled.to_ndarray(), width=width), (beat - beats.start) % step == 0)
-            if noted.is_glanced_at and isinstance(
-                frame := frame_of(self.media, decoded, reformatter, time_s=time_s), Frame
-            ):
-                ((density, contents),) = self.perceiver.perceive([frame.picture], [frame.covered])
-                seen = Observation(resize(frame.picture, width=MAP_WIDTH_PX), density, contents, frame.covered)
-                noted = replace(noted, panorama=(seen, frame.layout))
-            yield noted
+            sampled = sampler.reformat(decoded.frame, width, height, "rgb24", interpolation="POINT", threads=1)
+            thumbnail = resize(sampled.to_ndarray(), width=THUMBNAIL_SIZE[0])
+            if (beat - beats.start) % step:
+                yield _Noted(beat, thumbnail)
+            elif isinstance(frame := frame_of(self.media, decoded, reformatter, time_s=time_s), Frame):
+                yield _Noted(beat, thumbnail, panorama=(self._observe(frame), frame.layout))
+            else:
+                yield _Noted(beat, thumbnail, is_flat=True)
 
-    def watch(self, beats: range) -> Generator[int, None, Viewing]:
-        """Yields the number of frames that it has seen since it last did."""
+    def watch(self, beats: range) -> Generator[None, None, Viewing]:
+        """Yields after each frame."""
         rate = float(self.playback.rate)
-        noting, reach, block = self._note(beats), round(REACH_S * rate), round(_BLOCK_S * rate)
-        marks: list[Array] = []
-        held: list[_Noted] = []
-        glances, flat_beats = [], []
-        for start in beats[::block]:
-            core = range(start, min(start + block, beats.stop))
+        noting, reach, length = self._note(beats), round(REACH_S * rate), round(_BLOCK_S * rate)
+        held: list[_Noted] = []  # a block's frames, and those within reach of them
+        marks, glances, flat_beats = [], [], []
+        for start in beats[::length]:
+            block = range(start, min(start + length, beats.stop))
             held = [one for one in held if one.beat >= start - reach]
-            while fresh := list(
-                islice(noting, min(round(rate), core.stop + reach - (held[-1].beat + 1 if held else start)))
-            ):
-                held += fresh
-                yield len(fresh)
+            for noted in noting:
+                held.append(noted)
+                yield
+                if noted.beat >= block.stop + reach:
+                    break
             found = np.array(find_transitions(np.array([one.thumbnail for one in held]), rate=rate))
-            marks.append(found[:, start - held[0].beat :][:, : len(core)])
-            glances += _glances(held, core)
-            flat_beats += [one.beat for one in held if one.beat in core and one.is_glanced_at and not one.panorama]
+            marks.append(found[:, start - held[0].beat :][:, : len(block)])
+            glances += _glances(held, block)
+            flat_beats += [one.beat for one in held if one.is_flat and one.beat in block]
         is_cut, is_mixed = np.hstack(marks)
         return Viewing(beats, rate, is_cut, is_mixed, glances, flat_beats)
-
-
-def _glances(held: list[_Noted], core: range) -> list[Glance]:
-    seen = [(one.beat, *one.panorama) for one in held if one.panorama]
-    first = sum(beat < core.start for beat, _, _ in seen)
-    wanted = range(first, first + sum(beat in core for beat, _, _ in seen))
-    motions = find_motions([frame.picture for _, frame, _ in seen], wanted)
-    return [
-        glance_at(replace(frame, motion=motion), beat=beat, layout=layout)
-        for (beat, frame, layout), motion in zip(seen[first:], motions, strict=False)
-    ]
