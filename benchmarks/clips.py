@@ -114,6 +114,21 @@ def write_video(
     return path
 
 
+def add_sound(video, path, channels, *, codec="aac", layout="4.0", rate=48_000, options=None):
+    """Copies a video, with (channels, samples) of sound."""
+    with av.open(str(video)) as source, av.open(str(path), "w") as container:
+        picture = container.add_stream_from_template(source.streams.video[0])
+        track = container.add_stream(codec, rate, options, layout=layout)
+        sound = av.AudioFrame.from_ndarray(np.float32(channels.T).reshape(1, -1), format="flt", layout=layout)
+        sound.sample_rate, sound.pts = rate, 0
+        packets = [packet for packet in source.demux(video=0) if packet.size]
+        for packet in packets:
+            packet.stream = picture
+        packets += track.encode(sound) + track.encode()
+        container.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
+    return path
+
+
 def tag_photo(path, picture, *, quality=95, **properties):
     """Saves a photo with GPano tags."""
     attributes = " ".join(

@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw
 
 from pano_batch.sphere.geometry import pixel_directions, rotation, to_angles_deg, to_directions
 
-SCENE_S, FPS = 10, 2
+SCENE_S, SAMPLE_RATE = 10, 48_000
+WIND = 40  # times as fast as things drift
 RED, WHITE, DARK, WOOD, GOLD = "#d8382f", "#fbf6ec", "#2b2f3a", "#6b4630", "#ffc93c"
 
 
@@ -159,31 +160,72 @@ def landscape(scene, width):
     return blend(picture, ground, -pitch_deg * width / 360).astype(np.float32)
 
 
-def render(scene="day", time_s=0, width=2048):
-    """An equirectangular RGB frame."""
-    picture, directions = landscape(scene, width).copy(), pixel_directions(width // 2, width)
-    for name, thing in THINGS.items():
-        camera = rotation(yaw_deg=thing.yaw_deg + thing.drift_deg_s * time_s, pitch_deg=thing.pitch_deg)
-        near = directions @ camera[:, 2] > np.cos(np.radians(0.75 * thing.size_deg))
-        right, up, ahead = (directions[near] @ camera).T
-        side_px = round(thing.size_deg * width / 360)
-        x, y = ((part / ahead / np.tan(np.radians(thing.size_deg / 2)) + 1) * side_px / 2 for part in (right, -up))
-        padded = np.pad(np.float32([x, y]), ((0, 0), (0, -len(x) % 1000))).reshape(
-            2, -1, 1000
-        )  # remap takes no long row
-        paint = cv2.remap(sprite(name, side_px), *padded, cv2.INTER_LINEAR).reshape(-1, 4)[: len(x)]
-        picture[near] = picture[near] * (1 - paint[:, 3:] / 255) + paint[:, :3] * np.sqrt(LIGHTS[scene].tint)
+@cache
+def band(pitch_deg, size_deg, width):
+    """The rows that a thing may lie in, and their directions."""
+    top, bottom = (round((90 - pitch_deg + side * 0.75 * size_deg) * width / 360) for side in (-1, 1))
+    return slice(top, bottom), pixel_directions(width // 2, width)[top:bottom].copy()
+
+
+def paint(picture, name, scene, time_s):
+    thing, width = THINGS[name], picture.shape[1]
+    rows, directions = band(thing.pitch_deg, thing.size_deg, width)
+    camera = rotation(yaw_deg=thing.yaw_deg + thing.drift_deg_s * time_s, pitch_deg=thing.pitch_deg)
+    near = directions @ camera[:, 2] > np.cos(np.radians(0.75 * thing.size_deg))
+    right, up, ahead = (directions[near] @ camera).T
+    side_px = round(thing.size_deg * width / 360)
+    x, y = ((part / ahead / np.tan(np.radians(thing.size_deg / 2)) + 1) * side_px / 2 for part in (right, -up))
+    padded = np.pad(np.float32([x, y]), ((0, 0), (0, -len(x) % 1000))).reshape(2, -1, 1000)  # remap takes no long row
+    colours = cv2.remap(sprite(name, side_px), *padded, cv2.INTER_LINEAR).reshape(-1, 4)[: len(x)]
+    over = picture[rows][near] * (1 - colours[:, 3:] / 255) + colours[:, :3] * np.sqrt(LIGHTS[scene].tint)
+    picture[rows][near] = over.clip(0, 255)
+
+
+@cache
+def backdrop(scene, width):
+    picture = landscape(scene, width).copy()
+    for name in (name for name, thing in THINGS.items() if not thing.drift_deg_s):
+        paint(picture, name, scene, 0)
     return picture.clip(0, 255).astype(np.uint8)
 
 
-def write_clip(path, width=2048, fps=FPS):
+def render(scene="day", time_s=0, width=2048):
+    """An equirectangular RGB frame."""
+    picture = backdrop(scene, width).copy()
+    for name in (name for name, thing in THINGS.items() if thing.drift_deg_s):
+        paint(picture, name, scene, time_s)
+    return picture
+
+
+def ambisonic(samples, yaw_deg):
+    """(4, samples): a sound from that yaw on the horizon, as AmbiX has it."""
+    yaw = np.radians(yaw_deg)
+    return np.outer([1, -np.sin(yaw), 0, np.cos(yaw)], samples).astype(np.float32)
+
+
+def soundscape(seconds):
+    """Surf from the water, and a bell at the lighthouse."""
+    times_s = np.arange(seconds * SAMPLE_RATE) / SAMPLE_RATE
+    hiss = np.convolve(np.random.default_rng(0).normal(size=len(times_s)), np.hanning(40) / 40, "same")
+    surf = hiss * (0.2 + np.sin(np.pi * times_s / 4.5) ** 4)
+    bell = np.exp(-1.5 * (times_s % 3)) * sum(np.sin(2 * np.pi * hertz * times_s) for hertz in (392, 784, 941)) / 20
+    return ambisonic(surf, THINGS["sailboat"].yaw_deg) + ambisonic(bell, THINGS["lighthouse"].yaw_deg)
+
+
+def write_clip(path, width=2048, fps=24, lively=True):
+    """A `lively` one has sound, and a wind that moves the balloon and the boat."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", fps, {"crf": "20", "preset": "veryfast", "g": str(fps)})
         stream.width, stream.height, stream.codec_context.colorspace = width, width // 2, 1  # BT.709
+        if lively:
+            track = container.add_stream("aac", SAMPLE_RATE, layout="4.0")
+            sound = av.AudioFrame.from_ndarray(soundscape(len(LIGHTS) * SCENE_S), format="fltp", layout="4.0")
+            sound.sample_rate, sound.pts = SAMPLE_RATE, 0
+            container.mux(track.encode(sound) + track.encode())
         for number in range(len(LIGHTS) * SCENE_S * fps):
-            picture = render(list(LIGHTS)[number // (SCENE_S * fps)], number / fps, width)
-            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            time_s = (number / fps % SCENE_S - SCENE_S / 2) * WIND if lively else number / fps
+            frame = av.VideoFrame.from_ndarray(render(list(LIGHTS)[number // (SCENE_S * fps)], time_s, width), "rgb24")
             container.mux(
                 stream.encode(frame.reformat(format="yuv420p", dst_colorspace="itu709", dst_color_range="MPEG"))
             )

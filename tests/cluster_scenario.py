@@ -137,6 +137,9 @@ def main():
         assert pq.read_table(f"pano/set/{table}", filesystem=store) == pq.read_table(PRIVATE / "plain" / table), table
     assert "Submitted" in cli("submit", "--detach", *SUBMIT[1:], "report", "-d", "s3://pano/set")
     wait_for(lambda: store.get_file_info("pano/set/report/index.html").is_file, "the detached job's report")
+    build_dataset("s3://pano/one", [f"s3://pano/my clips/{clips[0].name}"])
+    assert "1 made" in cli(*SUBMIT, "reel", "-d", "s3://pano/one", "--whole", "--size", "128")
+    assert "a worker can't see" in cli(*SUBMIT, "reel", "-d", "s3://pano/one", "--whole", "-o", "reels", status=1)
     cli(*SUBMIT, "summarize", "-d", "s3://pano/set", "--rois", "3", status=2)
 
 

@@ -53,7 +53,7 @@ def bay_clip(tmp_path_factory):
     from demo_clip import write_clip
 
     path = tmp_path_factory.mktemp("bay") / "bay.mp4"
-    write_clip(path, width=1024, fps=1)
+    write_clip(path, width=1024, fps=1, lively=False)
     return path
 
 
@@ -75,3 +75,14 @@ def footage(tmp_path, bay):
     for turn, name in enumerate("abc"):
         photo(tmp_path / f"footage/{name}.jpg", np.roll(bay, 90 * turn, axis=1))
     return tmp_path / "footage"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    from helpers import need
+
+    need(program := shutil.which("chromium") or shutil.which("chromium-browser"), "needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])

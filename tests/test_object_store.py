@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 import pytest
 
+from filmed import footage_of, videos_in
 from helpers import cli, job, need, tables
 from inline import Inline
 from object_store import Proxy, seaweedfs, uri
@@ -45,6 +46,21 @@ def test_a_dataset_is_overwritten_and_exported_as_on_a_disk(store, footage, tmp_
         assert pq.read_table(store.direct.path(f"set/{table}"), filesystem=store.direct.system).to_pylist() == wanted
     assert sum(name.endswith(".jpg") for name in store.direct.files("set/export")) == 6
     assert store.direct.files("set/_pano-batch") == []
+
+
+def test_reels_from_and_to_a_store_are_as_on_a_disk(store, tmp_path, bay):
+    clip = footage_of(tmp_path / "a b.mp4", [bay[::2, ::2]] * 30)
+    store.direct.write_file("a b.mp4", clip)
+    job("run", store.uri("a%20b.mp4"), *QUICK, "-d", store.uri("set"))
+    job("run", clip, *QUICK, "-d", tmp_path / "set")
+    for dataset in (store.uri("set"), tmp_path / "set"):
+        assert "1 made" in job("reel", "-d", dataset, "--size", 128)
+        assert "1 sources had theirs" in job("reel", "-d", dataset, "--size", 128)
+    (name,) = (name for name in store.direct.files("set/reels") if name.endswith(".mp4"))
+    assert store.direct.read(name) == videos_in(tmp_path / "set/reels")[0].read_bytes()
+    assert "secret" not in repr(Dataset(store.uri("set")).sources)
+    store.direct.delete("a b.mp4")
+    assert "there is no such object" in job("reel", "-d", store.uri("set"), "--whole", status=1)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

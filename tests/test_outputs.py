@@ -4,16 +4,14 @@ import csv
 import json
 import math
 import re
-import shutil
 from collections import Counter
 from dataclasses import replace
 
 import datasets
 import duckdb
 import pytest
-from playwright.sync_api import sync_playwright
 
-from helpers import ROOT, build_dataset, call, need, photo, refusal, rows
+from helpers import ROOT, build_dataset, call, photo, refusal, rows
 from pano_batch import Dataset
 from pano_batch.outputs.export import export_shards
 from pano_batch.outputs.owned import OwnedFolder
@@ -36,13 +34,6 @@ def dataset(tmp_path_factory, bay, bay_clip):
     with open_for_writing(Folder(path), create=False) as writer:
         writer.put(replace(next(iter(writer.catalog)), title=HOSTILE, channel="@<b>x"))
     return path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(program := shutil.which("chromium") or shutil.which("chromium-browser"), "needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
 
 
 @pytest.mark.parametrize("width", [1280, 360])

@@ -40,6 +40,10 @@ class Fetching:
         self._node_ids: dict[str, str | None] = {}  # of all that take up room
         self._held: dict[str, Downloaded] = {}
 
+    @property
+    def is_discarding(self) -> bool:
+        return self._discards.waiting + self._discards.running > 0
+
     def add(self, source: Source, on_end: OnFetched) -> None:
         self._listeners[source.source_id] = on_end
         self._pacer.add(source)

@@ -21,7 +21,7 @@ _CUT_COST = 0.9
 _TURN_COST, _SEARCH_COST = (
     0.002,
     0.012,
-)  # for each degree; and more for one that is on nothing, so that a cut is cheaper
+)  # for each degree; and more as it misses something, so that a cut is cheaper
 _HASTE_COST = 0.3  # for a second at the fastest
 _NEAR_DEG, _NEAR_SHARE = 9, 0.2  # a bearing is on a target within so much, or that share of its width
 _COMPANY_SHARE = 0.1  # of the merit of the other targets that a view would hold
@@ -32,19 +32,20 @@ _TURNS_DEG = np.abs(wrap_deg(BEARINGS_DEG[:, None] - BEARINGS_DEG))  # to each b
 _BEARING_DEG = 360 / len(BEARINGS_DEG)
 
 
-def _bell(angles_deg: Array, spread_deg: Array | float) -> Array:
+def bell(angles_deg: Array, spread_deg: Array | float) -> Array:
+    """1 at no angle, and falling off as a normal curve does."""
     return np.asarray(np.exp(-0.5 * (wrap_deg(angles_deg) / spread_deg) ** 2))
 
 
 def pulls(glance: Glance, yaws_deg: Array) -> Array:
     """(yaws, targets): each target's merit, as far as a camera at that yaw is on it."""
     spreads_deg = np.maximum(_NEAR_SHARE * glance.boxes[:, 2], _NEAR_DEG)
-    return np.asarray(glance.merits * _bell(yaws_deg[:, None] - glance.boxes[:, 0], spreads_deg))
+    return np.asarray(glance.merits * bell(yaws_deg[:, None] - glance.boxes[:, 0], spreads_deg))
 
 
 def _merits(glance: Glance) -> Array:
     """For each bearing."""
-    company = _bell(BEARINGS_DEG[:, None] - glance.boxes[:, 0], _COMPANY_DEG) @ glance.merits
+    company = bell(BEARINGS_DEG[:, None] - glance.boxes[:, 0], _COMPANY_DEG) @ glance.merits
     scenery = gaussian_filter1d(glance.draws.astype(float), _SCENERY_DEG / _BEARING_DEG, mode="wrap")
     chief = pulls(glance, BEARINGS_DEG).max(axis=1, initial=0)
     return np.asarray(chief + _COMPANY_SHARE * company + _SCENERY_MERIT * scenery / scenery.max())
@@ -58,11 +59,11 @@ def _earnings(glances: Sequence[Glance], step_s: float) -> Array:
     return np.asarray(merits / np.sqrt(best_now * best_lately)[:, None] * step_s)
 
 
-def _best_way(earnings: Array, step_s: float, *, may_cut: bool) -> tuple[Array, list[int]]:
+def _best_way(earnings: Array, step_s: float) -> tuple[Array, list[int]]:
     """A state is a bearing and the shot's age in glances, up to the age at which it may end."""
     speeds = _TURNS_DEG / step_s / _FASTEST_DEG_S
     turn_costs = np.where(speeds <= 1, _TURN_COST * _TURNS_DEG + _HASTE_COST * step_s * speeds**2, np.inf)
-    cut_costs = np.where(may_cut & (_TURNS_DEG >= _LEAST_CUT_DEG), _CUT_COST, np.inf)
+    cut_costs = np.where(_TURNS_DEG >= _LEAST_CUT_DEG, _CUT_COST, np.inf)
     grown = max(math.ceil(_SHORTEST_SHOT_S / step_s), 2) - 1
     # Each way on from one glance to the next: a cut, a turn at each age, and a turn that leaves a grown shot grown.
     ages_before = [grown, *range(grown), grown]
@@ -73,7 +74,7 @@ def _best_way(earnings: Array, step_s: float, *, may_cut: bool) -> tuple[Array, 
     stays_grown = np.zeros(earnings.shape, bool)
     for step in range(1, len(earnings)):
         offers = totals[ages_before][:, None] - costs
-        offers[1:] -= _SEARCH_COST * _TURNS_DEG * (1 - earnings[step] / earnings[step].max()).clip(max=1)[:, None]
+        offers[1:] -= _SEARCH_COST * _TURNS_DEG * (earnings[step].max() - earnings[step])[:, None] / step_s
         origins[step], best = offers.argmax(axis=2), offers.max(axis=2)
         stays_grown[step] = best[-1] >= best[-2]
         totals = np.vstack([best[:-2], best[-2:].max(axis=0)]) + earnings[step]
@@ -87,16 +88,6 @@ def _best_way(earnings: Array, step_s: float, *, may_cut: bool) -> tuple[Array, 
     return BEARINGS_DEG[bearings[::-1]], cuts[::-1]
 
 
-def free_course(glances: Sequence[Glance], *, step_s: float) -> tuple[Array, list[int]]:
+def choose_course(glances: Sequence[Glance], *, step_s: float) -> tuple[Array, list[int]]:
     """A yaw for each glance, and the indexes of those that begin a new shot."""
-    return _best_way(_earnings(glances, step_s), step_s, may_cut=True)
-
-
-def course_through(glances: Sequence[Glance], *, step_s: float, index: int, yaw_deg: float, reach_deg: float) -> Array:
-    """One that stays with the best thing within reach of that yaw at that glance, whatever else happens."""
-    earnings = _earnings(glances, step_s)
-    is_within = np.abs(wrap_deg(BEARINGS_DEG - yaw_deg)) <= max(reach_deg, _BEARING_DEG)
-    earnings[index] = np.where(is_within, earnings[index], -np.inf)
-    # A rival earns no more than it does, so there is nothing to leave it for.
-    own = earnings[max(index - 1, 0) : index + 2][:, is_within].max()
-    return _best_way(np.minimum(earnings, own), step_s, may_cut=False)[0]
+    return _best_way(_earnings(glances, step_s), step_s)

@@ -15,6 +15,7 @@ from pano_batch.summary.camera.watching import Watcher
 
 SHORTEST_SHOT_S = 1.5
 _SHORT_S, _USUAL_S, _LONGEST_S = 3, 4, 8  # of a shot: it is shorter than the first only if its take is
+_STRONG_SHARE = 0.6  # of the best highlight's merit: weaker ones get only the time that is left
 _MARGIN_S = 0.5  # watched on either side, so that a fade is noticed from its start
 _SOUND_PADDING_S = 0.05  # AAC comes in blocks, so a file is a little longer than its frames
 _EARLIEST, _LATEST = 0.25, 0.85  # where in its shot a highlight may lie, for the shot to start at a keyframe
@@ -29,6 +30,11 @@ class Moment:
     time_s: float
     span_s: tuple[float, float]  # of the sampled frames that show it
     region: Region
+
+    @property
+    def merit(self) -> float:
+        """Results of format 1 have no worth."""
+        return self.region.saliency if self.region.worth is None else self.region.worth
 
 
 def edit_whole(watcher: Watcher, reel: Reel) -> Generator[None, None, tuple[list[Shot], list[Gap]]]:
@@ -112,7 +118,8 @@ class Editor:
     def reel_of(self, moments: Sequence[Moment]) -> Generator[None, None, list[Shot]]:
         """In order of time. No frame is in two, so a moment moves along its span if a better one has its place."""
         left = min(self._most, len(self._playback.beats))
-        count = max(min(len(moments), math.floor(left / self._rate / _USUAL_S + 0.1)), 1)
+        strong_count = sum(one.merit >= _STRONG_SHARE * max(other.merit for other in moments) for one in moments)
+        count = max(min(strong_count, math.floor(left / self._rate / _USUAL_S + 0.1)), 1)
         length, shots = min(left // count, round(_LONGEST_S * self._rate)), list[Shot]()
         for moment in _best_first(moments):
             if left < self._short:
@@ -131,7 +138,7 @@ class Editor:
 
 
 def _best_first(moments: Sequence[Moment]) -> list[Moment]:
-    """Each scene's best comes before any scene's second. Results of format 1 have no worth."""
-    ranked = sorted(moments, key=lambda one: -(one.region.saliency if one.region.worth is None else one.region.worth))
+    """Each scene's best comes before any scene's second."""
+    ranked = sorted(moments, key=lambda one: -one.merit)
     firsts = {one.scene: one for one in reversed(ranked)}
     return sorted(ranked, key=lambda one: one is not firsts[one.scene])

@@ -6,36 +6,39 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from pano_batch.arrays import Array
 from pano_batch.media.layout import Layout
 from pano_batch.sphere.geometry import wrap_deg
 from pano_batch.sphere.views import Region, View, fov_of, half_extent
-from pano_batch.summary.camera.courses import course_through, free_course, pulls
+from pano_batch.summary.camera.courses import choose_course
 from pano_batch.summary.camera.glances import Glance, bearing_of
 from pano_batch.summary.camera.room import room_round
 from pano_batch.summary.camera.steadying import Wish, angle_at, steady
 from pano_batch.summary.camera.takes import Take
+from pano_batch.summary.camera.tracks import steadied, track_along, track_from
 
 _KNOT_S = 1 / 3
 _DECIMALS = 4  # of an angle, so that a table's row is the very view that was rendered
-_LEAST_PULL, _LEAST_PULL_SHARE = 0.03, 0.3  # for a target to be the subject; the share is of the usual one's
-_OCCLUSION_S = 1.5  # for so long before and after it is seen, a subject is taken to be there
 _SCENERY_BOX_DEG, _SCENERY_TILT_DEG = (65, 30), 12  # stands in where there is no subject
 _DIAGONALS_DEG = (84, 118)  # a narrower view has few of the source's pixels, and a wider one stretches its corners
 _MARGIN, _MARGIN_DEG = 1.25, 10  # round a subject: a factor, and then some more
 _SIZE_PERCENTILE = 80
+_UNDER_WAY_DEG_S, _TREND_GLANCES = (1.5, 3), 11  # a subject's speed over so long: swaying comes to nothing
 _LEAD_S = 0.5  # the view leads a moving subject by so much of its way
 _LEVELLING = 0.8  # of a subject's pitch, so that the horizon stays in the picture
 # Shares of the view's width or height.
 _HEADROOM, _LEAST_HEADROOM = 0.12, 0.05
-_PLAY_ACROSS, _PLAY_UP = 0.11, 0.07  # how far a subject may stray without the camera stirring
+_PLAY_UP = 0.07  # how far a subject may stray without the camera stirring
+_PLAY_ACROSS = (0.11, 0.03)  # likewise, at rest and under way
+_MOST_LEAD = 0.1
 _SAFE_ACROSS = 0.4  # from the middle to a subject's edge
 # Of a degree for a second. Turning by a degree costs 1.
-_STRAY_COST, _LOSS_COST = 1.5, 6.0
+_STRAY_COSTS = (1.5, 4.0)  # at rest and under way
+_LOSS_COST = 6.0
 _CENTRING_COST = 0.5  # for a whole shot, so that it settles where a still camera points, and never moves one
-_REGION_REACH = 0.25  # of a highlight's width: its subject lies so near its middle
+_SIGHT_DRIFT_DEG = 12  # scenery that moves less keeps its highlight's framing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,23 +58,6 @@ class Shot:
         )
 
 
-def _subject_boxes(glances: Sequence[Glance], course_deg: Array, rate: float) -> Array:
-    """(glances, 4), with yaws that run on through the seam, as the course's do. A row is NaN where there is none."""
-    boxes, strengths = np.full((len(glances), 4), np.nan), np.zeros(len(glances))
-    for index, (glance, yaw_deg) in enumerate(zip(glances, course_deg, strict=True)):
-        if len(found := pulls(glance, np.array([yaw_deg]))[0]):
-            boxes[index], strengths[index] = glance.boxes[found.argmax()], found.max()
-    boxes[:, 0] = course_deg + wrap_deg(boxes[:, 0] - course_deg)
-    seen = strengths > max(_LEAST_PULL, _LEAST_PULL_SHARE * np.percentile(strengths, _SIZE_PERCENTILE))
-    if not seen.any():
-        return np.full_like(boxes, np.nan)
-    times_s = np.array([one.beat for one in glances]) / rate
-    steadied = median_filter(boxes[seen], (3, 1), mode="nearest")
-    boxes = np.stack([np.interp(times_s, times_s[seen], column) for column in steadied.T], axis=1)
-    nearest_s = times_s[seen][np.rint(np.interp(times_s, times_s[seen], np.arange(seen.sum()))).astype(int)]
-    return np.where((np.abs(times_s - nearest_s) <= _OCCLUSION_S)[:, None], boxes, np.nan)
-
-
 def _scenery_boxes(glances: Sequence[Glance], course_deg: Array) -> Array:
     pitch_deg = np.median([one.horizons_deg[bearing_of(yaw)] for one, yaw in zip(glances, course_deg, strict=True)])
     tilt_deg = np.clip(pitch_deg, -_SCENERY_TILT_DEG, _SCENERY_TILT_DEG)
@@ -89,19 +75,29 @@ def _fovs_deg(widths_deg: Array, heights_deg: Array, aspect: float) -> tuple[flo
     return fov_of(up * aspect), fov_of(up)
 
 
-def _wishes(ideal_deg: Array, play_deg: float, safe_deg: tuple[Array, Array], length_s: float) -> list[Wish]:
+def _wishes(
+    ideal_deg: Array, play_deg: Array | float, stray_cost: Array | float, safe_deg: tuple[Array, Array], step_s: float
+) -> list[Wish]:
+    low_deg, high_deg = ideal_deg - play_deg, ideal_deg + play_deg
     return [
-        Wish(ideal_deg, ideal_deg, _CENTRING_COST / length_s),
-        Wish(ideal_deg - play_deg, ideal_deg + play_deg, _STRAY_COST),
-        Wish(np.minimum(safe_deg[0], ideal_deg - play_deg), np.maximum(safe_deg[1], ideal_deg + play_deg), _LOSS_COST),
+        Wish(ideal_deg, ideal_deg, _CENTRING_COST / (len(ideal_deg) * step_s)),
+        Wish(low_deg, high_deg, stray_cost),
+        Wish(np.minimum(safe_deg[0], low_deg), np.maximum(safe_deg[1], high_deg), _LOSS_COST),
     ]
 
 
-def _yaw_wishes(yaws_deg: Array, widths_deg: Array, hfov_deg: float, step_s: float) -> list[Wish]:
-    speeds_deg_s = median_filter(np.gradient(yaws_deg, step_s), 5, mode="nearest")
-    play_deg, spare_deg = _PLAY_ACROSS * hfov_deg, _SAFE_ACROSS * hfov_deg - widths_deg / 2
-    ideal_deg = yaws_deg + np.clip(speeds_deg_s * _LEAD_S, -play_deg, play_deg)
-    return _wishes(ideal_deg, play_deg, (yaws_deg - spare_deg, yaws_deg + spare_deg), len(yaws_deg) * step_s)
+def _trends_deg_s(yaws_deg: Array, times_s: Array) -> Array:
+    """The lesser of its usual speed and its headway. So neither a leap of its box nor a passing crowd counts."""
+    speeds_deg_s = np.gradient(yaws_deg, times_s) if len(times_s) > 1 else np.zeros(1)
+    usual, headway = median_filter(speeds_deg_s, _TREND_GLANCES), uniform_filter1d(speeds_deg_s, _TREND_GLANCES)
+    return np.asarray(np.median([usual, headway, np.zeros(len(usual))], axis=0))
+
+
+def _yaw_wishes(yaws_deg: Array, trends_deg_s: Array, widths_deg: Array, hfov_deg: float, step_s: float) -> list[Wish]:
+    spare_deg = _SAFE_ACROSS * hfov_deg - widths_deg / 2
+    play, cost = (np.interp(np.abs(trends_deg_s), _UNDER_WAY_DEG_S, pair) for pair in (_PLAY_ACROSS, _STRAY_COSTS))
+    ideal_deg = yaws_deg + np.clip(trends_deg_s * _LEAD_S, -_MOST_LEAD * hfov_deg, _MOST_LEAD * hfov_deg)
+    return _wishes(ideal_deg, play * hfov_deg, cost, (yaws_deg - spare_deg, yaws_deg + spare_deg), step_s)
 
 
 def _pitch_wishes(pitches_deg: Array, heights_deg: Array, vfov_deg: float, step_s: float) -> list[Wish]:
@@ -110,66 +106,59 @@ def _pitch_wishes(pitches_deg: Array, heights_deg: Array, vfov_deg: float, step_
     ideal_deg = np.minimum(pitches_deg * _LEVELLING, highest_deg - _HEADROOM * vfov_deg)
     ideal_deg = np.maximum(ideal_deg, lowest_deg + _HEADROOM * vfov_deg)
     safe_deg = (lowest_deg + _LEAST_HEADROOM * vfov_deg, highest_deg)
-    return _wishes(ideal_deg, _PLAY_UP * vfov_deg, safe_deg, len(pitches_deg) * step_s)
+    return _wishes(ideal_deg, _PLAY_UP * vfov_deg, _STRAY_COSTS[0], safe_deg, step_s)
+
+
+def _times_s(glances: Sequence[Glance], rate: float) -> Array:
+    return np.array([one.beat / rate for one in glances])
 
 
 def _shot(take: Take, boxes: Array, *, rate: float, aspect: float) -> Shot:
     """`boxes` has what to show at each of the take's glances."""
-    steps = max(round(len(take.beats) / rate / _KNOT_S), 1)
+    steps, times_s = max(round(len(take.beats) / rate / _KNOT_S), 1), _times_s(take.glances, rate)
     step_s = len(take.beats) / rate / steps
-    knots, beats = take.beats.start + np.arange(-1, steps + 2) * step_s * rate, [one.beat for one in take.glances]
-    yaws_deg, pitches_deg, widths_deg, heights_deg = (np.interp(knots, beats, column) for column in boxes.T)
-    widths_deg = widths_deg * np.cos(np.radians(pitches_deg))
-    wanted_deg = _fovs_deg(widths_deg, heights_deg, aspect)
-    room = room_round(take.glances, boxes[:, 0], boxes[:, 1], wanted_deg)
-    hfov_deg, vfov_deg = room.fovs_deg
+    knots_s = take.beats.start / rate + np.arange(-1, steps + 2) * step_s
+    columns = [*boxes.T, _trends_deg_s(boxes[:, 0], times_s)]
+    yaws_deg, pitches_deg, widths_deg, heights_deg, trends_deg_s = (np.interp(knots_s, times_s, one) for one in columns)
+    yaws_deg += trends_deg_s * (knots_s - knots_s.clip(times_s[0], times_s[-1]))  # it doesn't stop when the shot does
+    widths_deg *= np.cos(np.radians(pitches_deg))
+    room = room_round(take.glances, boxes[:, 0], boxes[:, 1], _fovs_deg(widths_deg, heights_deg, aspect))
+    across = _yaw_wishes(yaws_deg, trends_deg_s, widths_deg, room.fovs_deg[0], step_s)
+    up = _pitch_wishes(pitches_deg, heights_deg, room.fovs_deg[1], step_s)
     return Shot(
         beats=take.beats,
         layout=take.layout,
         fovs_deg=room.fovs_deg,
-        yaws_deg=steady(_yaw_wishes(yaws_deg, widths_deg, hfov_deg, step_s), step_s=step_s, bounds_deg=room.yaws_deg),
-        pitches_deg=steady(
-            _pitch_wishes(pitches_deg, heights_deg, vfov_deg, step_s), step_s=step_s, bounds_deg=room.pitches_deg
-        ),
+        yaws_deg=steady(across, step_s=step_s, bounds_deg=room.yaws_deg),
+        pitches_deg=steady(up, step_s=step_s, bounds_deg=room.pitches_deg),
     )
-
-
-def _step_s(take: Take, rate: float) -> float:
-    beats = [one.beat for one in take.glances]
-    return float(np.median(np.diff(beats))) / rate if beats[1:] else _KNOT_S
 
 
 def free_shots(take: Take, *, rate: float, aspect: float) -> list[Shot]:
     """They fill the take, and are on whatever is best at the time."""
-    course_deg, cuts = free_course(take.glances, step_s=_step_s(take, rate))
+    step_s = float(np.median(np.diff(_times_s(take.glances, rate)))) if take.glances[1:] else _KNOT_S
+    course_deg, cuts = choose_course(take.glances, step_s=step_s)
     ends = [(0, take.beats.start), *((cut, take.glances[cut].beat) for cut in cuts), (len(course_deg), take.beats.stop)]
     shots = []
     for (first, start), (last, stop) in pairwise(ends):
         glances, yaws_deg = take.glances[first:last], np.unwrap(course_deg[first:last], period=360)
-        boxes = _subject_boxes(glances, yaws_deg, rate)
-        boxes = np.where(np.isnan(boxes), _scenery_boxes(glances, yaws_deg), boxes)
+        boxes, track = _scenery_boxes(glances, yaws_deg), track_along(glances, yaws_deg)
+        if not np.isnan(track).all():
+            subject, is_there = steadied(track, _times_s(glances, rate))
+            boxes[is_there] = subject[is_there]
         shots.append(_shot(Take(range(start, stop), glances), boxes, rate=rate, aspect=aspect))
     return shots
 
 
 def shot_of(take: Take, region: Region, *, beat: int, rate: float, aspect: float) -> Shot | None:
     """One that fills the take, and stays on what a region shows at that beat. None if its subject has left by then."""
-    index = int(np.abs(np.array([one.beat for one in take.glances]) - beat).argmin())
-    course_deg = course_through(
-        take.glances,
-        step_s=_step_s(take, rate),
-        index=index,
-        yaw_deg=region.yaw_deg,
-        reach_deg=_REGION_REACH * region.hfov_deg,
-    )
-    course_deg = np.unwrap(course_deg, period=360)
-    boxes = _subject_boxes(take.glances, course_deg, rate)
-    seen = np.flatnonzero(~np.isnan(boxes[:, 0]))
-    if index in seen and abs(boxes[index, 1] - region.pitch_deg) < region.vfov_deg / 2:
-        boxes = np.stack([np.interp(np.arange(len(boxes)), seen, column[seen]) for column in boxes.T], axis=1)
+    track = track_from(take.glances, region, beat=beat, rate=rate)
+    if not np.isnan(track).all():
+        boxes, _ = steadied(track, _times_s(take.glances, rate))
+        if region.subject or np.ptp(boxes[:, 0]) > _SIGHT_DRIFT_DEG or beat not in take.beats:
+            return _shot(take, boxes, rate=rate, aspect=aspect)
     elif region.subject and beat not in take.beats:
         return None
-    else:
-        sizes_deg = ((fov_deg - _MARGIN_DEG) / _MARGIN for fov_deg in (region.hfov_deg, region.vfov_deg))
-        boxes[:] = (region.yaw_deg, region.pitch_deg, *sizes_deg)
+    sizes_deg = ((fov_deg - _MARGIN_DEG) / _MARGIN for fov_deg in (region.hfov_deg, region.vfov_deg))
+    boxes = np.tile((region.yaw_deg, region.pitch_deg, *sizes_deg), (len(take.glances), 1))
     return _shot(take, boxes, rate=rate, aspect=aspect)

@@ -24,7 +24,7 @@ class Wish:
 
     low_deg: Array
     high_deg: Array
-    cost: float  # of a degree outside, for a second
+    cost: Array | float  # of a degree outside, for a second
 
 
 def _solve(
@@ -33,17 +33,21 @@ def _solve(
     """Each term has a slack for each of its rows, which is at least as large as what that row lacks."""
     count = len(wishes[0].low_deg[knots])
     rows = sparse.eye_array(count, format="csr")
-    terms = [(rows, one.low_deg[knots], one.high_deg[knots], one.cost, np.inf) for one in wishes]
+    terms = [
+        (rows, one.low_deg[knots], one.high_deg[knots], np.broadcast_to(one.cost, one.low_deg.shape)[knots], np.inf)
+        for one in wishes
+    ]
     for cost, limit in _MOTIONS:
         rows = (rows[1:] - rows[:-1]) / step_s
-        terms.append((rows, np.zeros(rows.shape[0]), np.zeros(rows.shape[0]), cost, limit))
+        rest = np.zeros(rows.shape[0])
+        terms.append((rows, rest, rest, rest + cost, limit))
     matrices, lows, highs, costs, limits = zip(*terms, strict=True)
     matrix, sizes = sparse.vstack(matrices), [len(low) for low in lows]
     slack = -sparse.eye_array(sum(sizes))
     bounds = np.vstack([np.tile(bounds_deg, (count, 1)), np.outer(np.repeat(limits, sizes), [1, 1])])
     bounds[count:, 0], bounds[: len(start_deg)] = 0, start_deg[:, None]
     solved = linprog(
-        np.concatenate([np.zeros(count), np.repeat(costs, sizes)]),
+        np.concatenate([np.zeros(count), *costs]),
         A_ub=sparse.block_array([[-matrix, slack], [matrix, slack]]),
         b_ub=np.concatenate([-np.concatenate(lows), *highs]),
         bounds=bounds,

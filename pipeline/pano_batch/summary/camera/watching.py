@@ -2,16 +2,17 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from pano_batch.arrays import Picture
+from pano_batch.arrays import Array, Picture
 from pano_batch.media.layout import Layout
 from pano_batch.media.playback import Playback
 from pano_batch.media.reading import Frame, Media, frame_of
 from pano_batch.pictures import MAP_WIDTH_PX, resize
-from pano_batch.regions.motion import find_motions
+from pano_batch.regions.motion import Motion, find_motions
 from pano_batch.regions.observation import Observation
 from pano_batch.saliency.perception import Perceiver
 from pano_batch.summary.camera.glances import Glance, glance_at
@@ -19,6 +20,7 @@ from pano_batch.summary.camera.takes import Viewing
 from pano_batch.summary.camera.transitions import REACH_S, THUMBNAIL_SIZE, find_transitions
 
 _GLANCES_A_SECOND = 3
+_RIG_GLANCES = 6  # apart, for telling whether the camera travels
 _BLOCK_S = 20  # of video, whose thumbnails are held at a time
 _SAMPLES_A_SIDE = 8  # of a thumbnail's pixel: averaging all of 4K would cost a sixth of decoding it
 
@@ -31,14 +33,23 @@ class _Noted:
     panorama: tuple[Observation, Layout] | None = None
 
 
-def _glances(held: list[_Noted], block: range) -> list[Glance]:
-    seen = [(one.beat, *one.panorama) for one in held if one.panorama]
-    wanted = range(*(sum(beat < end for beat, _, _ in seen) for end in (block.start, block.stop)))
-    motions = find_motions([frame.picture for _, frame, _ in seen], wanted)
-    return [
-        glance_at(replace(frame, motion=motion), beat=beat, layout=layout)
-        for (beat, frame, layout), motion in zip(seen[wanted.start : wanted.stop], motions, strict=True)
-    ]
+def _motions(pictures: list[Picture]) -> list[Motion]:
+    """For one take. What moves shows from one glance to the next, but a rig only once the scenery has gone by."""
+    motions, stride = find_motions(pictures, range(len(pictures))), min(_RIG_GLANCES, len(pictures) // 3)
+    for first in range(stride):
+        spaced = pictures[first::stride]
+        for index, motion in enumerate(find_motions(spaced, range(len(spaced)))):
+            if motion.camera_travels:
+                motions[first + index * stride] = motion
+    return motions
+
+
+def _glances(held: list[_Noted], take_numbers: Array, block: range) -> Iterator[Glance]:
+    for _, take in groupby(held, lambda one: take_numbers[one.beat - held[0].beat]):
+        seen = [(one.beat, *one.panorama) for one in take if one.panorama]
+        for (beat, frame, layout), motion in zip(seen, _motions([one[1].picture for one in seen]), strict=True):
+            if beat in block:
+                yield glance_at(replace(frame, motion=motion), beat=beat, layout=layout)
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,7 @@ class Watcher:
         rate = float(self.playback.rate)
         noting, reach, length = self._note(beats), round(REACH_S * rate), round(_BLOCK_S * rate)
         held: list[_Noted] = []  # a block's frames, and those within reach of them
-        marks, glances, flat_beats = [], [], []
+        marks, glances, flat_beats = [], list[Glance](), []
         for start in beats[::length]:
             block = range(start, min(start + length, beats.stop))
             held = [one for one in held if one.beat >= start - reach]
@@ -81,7 +92,7 @@ class Watcher:
                     break
             found = np.array(find_transitions(np.array([one.thumbnail for one in held]), rate=rate))
             marks.append(found[:, start - held[0].beat :][:, : len(block)])
-            glances += _glances(held, block)
+            glances += _glances(held, np.cumsum(found.any(axis=0)), block)
             flat_beats += [one.beat for one in held if one.is_flat and one.beat in block]
         is_cut, is_mixed = np.hstack(marks)
         return Viewing(beats, rate, is_cut, is_mixed, glances, flat_beats)
