@@ -143,7 +143,8 @@ def scenes(bay):
 
 def viewing(thumbnails):
     beats = range(len(thumbnails))
-    return Viewing(beats, FPS, *find_transitions(thumbnails, rate=FPS), [glance(beat) for beat in beats[::10]], [])
+    marks = *find_transitions(thumbnails, rate=FPS), np.zeros(len(beats), bool)
+    return Viewing(beats, FPS, *marks, [glance(beat) for beat in beats[::10]], [])
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,12 @@ def test_a_secret_is_hidden_wherever_it_stands_in_a_url(place):
     assert "SECRET" not in gather([url])[0].shown + redact(f"can't get {url}: 403 ({url!r})")
 
 
+@pytest.mark.parametrize("quoted", ["/files/a.mp4?sig={}", "a.mp4?sig={}", "'a.mp4?n=1&token={}'", "(get?key={})"])
+def test_a_secret_is_hidden_where_a_message_quotes_only_the_end_of_a_url(quoted):
+    assert "SECRET" not in redact(f"[generic] {quoted.format(SECRET)}: HTTP Error 404")
+    assert redact("Is it private? Sign in, or isn't it?x") == "Is it private? Sign in, or isn't it?x"
+
+
 def test_short_codes_are_hidden_and_names_are_not():
     (source,) = gather(["https://example.org/@me/a@2x.mp4?code=81&otp=123456&id=holiday-2026&n=2"])
     assert source.shown == "https://example.org/@me/a@2x.mp4?code=…&otp=…&id=holiday-2026&n=2"

@@ -1,10 +1,12 @@
 """`reel` as a stage: what it makes of which sources, and what happens when things go wrong."""
 
+import re
 import shutil
 import tempfile
 from itertools import count
 from unittest.mock import patch
 
+import av
 import numpy as np
 import pytest
 from demo_clip import ambisonic, render
@@ -158,6 +160,23 @@ def test_the_whole_keeps_to_a_lists_clip_and_says_what_is_not_360(tmp_path, bay)
     assert "from 5 to 7 s: left out as not 360°" in job("reel", "-d", tmp_path / "set", "--whole", *SMALL)
     cues = read_cues(videos_in(tmp_path / "set/reels")[0])
     assert [2 * cue["source_time_s"] for cue in cues] == [*range(2, 10), *range(14, 22)]
+
+
+def test_damage_freezes_the_whole_and_is_left_out_of_a_reel(tmp_path, bay):
+    source = footage_of(tmp_path / "a.mp4", [bay[::2, ::2]] * 90)
+    with av.open(str(source)) as container:
+        (key,) = (one for one in container.demux(video=0) if one.size and one.pts * one.time_base == 6)
+    with source.open("r+b") as file:
+        file.seek(key.pos)
+        file.write(bytes(key.size))
+    (reel,) = film(source, tmp_path / "set")
+    assert not any(5.95 < cue["source_time_s"] < 7.15 for cue in read_cues(reel))
+    said = job("reel", "-d", tmp_path / "set", "--whole", *SMALL)
+    # The decoder also drops the frames that it was holding back, so the loss starts a little before the damage.
+    assert re.search(r"frames between (5\.[89]|6) and 7\.\d s: lost to damage", said)
+    times_s = [cue["source_time_s"] for cue in read_cues(videos_in(tmp_path / "set/reels")[1])]
+    assert (len(times_s), times_s[-1]) == (90, 8.9)
+    assert len(set(times_s[59:72])) == 1
 
 
 def downloads_of(site, name):

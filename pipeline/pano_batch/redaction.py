@@ -17,8 +17,10 @@ _HARMLESS_PARAMETERS = frozenset(_HARMLESS_NAMES.split()) | {"scheme"}
 _SHORTEST_SECRET = 4
 _SHORTEST_UNMISTAKABLE = 8  # a shorter value of a URL may well stand in a title by chance
 
-# A whole URL, or what a library's message quotes of one: its path and query.
-_ADDRESS = re.compile(r"""[A-Za-z][A-Za-z\d]{0,15}://[^\s"<>]+|(?<![^\s'"(])/[^\s"<>]*\?[^\s"<>]+""")
+# A whole URL, or what a library's message quotes of one: its path or its file's name, and its query.
+_ADDRESS = re.compile(
+    r"""[A-Za-z][A-Za-z\d]{0,15}://[^\s"<>]+|(?<![^\s'"(])(/[^\s"<>]*\?|[^\s'"(<>?]*\?(?=[\w%.-]+=))[^\s"<>]+"""
+)
 _CLOSING_MARKS = "'.,:;)]"  # after a URL in a sentence
 _PAIR_IN_PATH = re.compile(r"(?<=[/~;,&])([\w.-]+)(=|%3[Dd])([^/~;,&]+)")
 _WEB_TOKEN = re.compile(r"eyJ[\w-]{8,}(\.[\w-]+){0,4}")  # JSON in base64, as in a JWT

@@ -35,7 +35,9 @@ class Filming:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._agenda.to_film or self._agenda.not_to_film or self._open_count or self._fetching.is_discarding)
+        return bool(
+            self._agenda.to_film or self._agenda.not_to_film or self._open_count or self._fetching.is_discarding
+        )
 
     def feed(self, *, most_calls: int) -> None:
         to_film = self._agenda.to_film

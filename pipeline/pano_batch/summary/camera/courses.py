@@ -18,10 +18,8 @@ _LEAST_CUT_DEG = 50  # a cut to nearly the same view looks like a mistake
 _FASTEST_DEG_S = 70
 # A second on the best subject earns 1.
 _CUT_COST = 0.9
-_TURN_COST, _SEARCH_COST = (
-    0.002,
-    0.012,
-)  # for each degree; and more as it misses something, so that a cut is cheaper
+_TURN_COST = 0.002  # for each degree
+_SEARCH_COST = 0.012  # more, as it misses something meanwhile, so that a cut is cheaper
 _HASTE_COST = 0.3  # for a second at the fastest
 _NEAR_DEG, _NEAR_SHARE = 9, 0.2  # a bearing is on a target within so much, or that share of its width
 _COMPANY_SHARE = 0.1  # of the merit of the other targets that a view would hold

@@ -22,6 +22,7 @@ class Viewing:
     rate: float
     is_cut: Array  # for each beat, as `find_transitions` gives them
     is_mixed: Array
+    is_lost: Array  # it can't be decoded, so the picture stands still
     glances: list[Glance]
     flat_beats: list[int]  # at which a glance found no panorama
 
@@ -36,13 +37,13 @@ class Take:
         return Counter(one.layout for one in self.glances).most_common(1)[0][0]
 
 
-def _transitions(seen: Viewing) -> list[range]:
+def _transitions(seen: Viewing, is_unclear: Array) -> list[range]:
     """The beats of each. A cut has none, and starts at the first beat after it."""
     found: list[range] = []
-    for index in np.flatnonzero(seen.is_cut | seen.is_mixed):
+    for index in np.flatnonzero(seen.is_cut | is_unclear):
         beat = seen.beats[index]
         goes_on = found and beat - found[-1].stop <= _SAME_TRANSITION_S * seen.rate
-        found.append(range(found.pop().start if goes_on else beat, beat + int(seen.is_mixed[index])))
+        found.append(range(found.pop().start if goes_on else beat, beat + int(is_unclear[index])))
     return found
 
 
@@ -55,8 +56,8 @@ def _take(seen: Viewing, beats: range, clear: range) -> Take | None:
 
 
 def clear_takes(seen: Viewing) -> list[Take]:
-    """Without any frame of a fade."""
-    ends = [range(seen.beats.start), *_transitions(seen), range(seen.beats.stop, 0)]
+    """Without any frame that is lost, or part of a fade."""
+    ends = [range(seen.beats.start), *_transitions(seen, seen.is_mixed | seen.is_lost), range(seen.beats.stop, 0)]
     spans = [range(before.stop, after.start) for before, after in pairwise(ends)]
     return [take for span in spans if (take := _take(seen, span, span))]
 
@@ -64,7 +65,7 @@ def clear_takes(seen: Viewing) -> list[Take]:
 def whole_takes(seen: Viewing) -> list[Take]:
     """Each has its half of the fades on either side, so that together they have every frame that is a panorama."""
     start, stop = seen.beats.start, seen.beats.stop
-    inner = [one for one in _transitions(seen) if start < one.start and one.stop < stop]
+    inner = [one for one in _transitions(seen, seen.is_mixed) if start < one.start and one.stop < stop]
     takes = (
         _take(
             seen,

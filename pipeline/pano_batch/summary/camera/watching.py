@@ -29,6 +29,7 @@ _SAMPLES_A_SIDE = 8  # of a thumbnail's pixel: averaging all of 4K would cost a 
 class _Noted:
     beat: int
     thumbnail: Picture
+    is_lost: bool
     is_flat: bool = False  # it was glanced at, and is no panorama
     panorama: tuple[Observation, Layout] | None = None
 
@@ -69,12 +70,13 @@ class Watcher:
         for beat, (time_s, decoded) in zip(beats, self.playback.play(beats), strict=True):
             sampled = sampler.reformat(decoded.frame, width, height, "rgb24", interpolation="POINT", threads=1)
             thumbnail = resize(sampled.to_ndarray(), width=THUMBNAIL_SIZE[0])
+            noted = _Noted(beat, thumbnail, is_lost=time_s != self.playback.stamp(beat).time_s)
             if (beat - beats.start) % step:
-                yield _Noted(beat, thumbnail)
+                yield noted
             elif isinstance(frame := frame_of(self.media, decoded, reformatter, time_s=time_s), Frame):
-                yield _Noted(beat, thumbnail, panorama=(self._observe(frame), frame.layout))
+                yield replace(noted, panorama=(self._observe(frame), frame.layout))
             else:
-                yield _Noted(beat, thumbnail, is_flat=True)
+                yield replace(noted, is_flat=True)
 
     def watch(self, beats: range) -> Generator[None, None, Viewing]:
         """Yields after each frame."""
@@ -91,8 +93,8 @@ class Watcher:
                 if noted.beat >= block.stop + reach:
                     break
             found = np.array(find_transitions(np.array([one.thumbnail for one in held]), rate=rate))
-            marks.append(found[:, start - held[0].beat :][:, : len(block)])
+            marks.append(np.vstack([found, [one.is_lost for one in held]])[:, start - held[0].beat :][:, : len(block)])
             glances += _glances(held, np.cumsum(found.any(axis=0)), block)
             flat_beats += [one.beat for one in held if one.is_flat and one.beat in block]
-        is_cut, is_mixed = np.hstack(marks)
-        return Viewing(beats, rate, is_cut, is_mixed, glances, flat_beats)
+        is_cut, is_mixed, is_lost = np.hstack(marks)
+        return Viewing(beats, rate, is_cut, is_mixed, is_lost, glances, flat_beats)
