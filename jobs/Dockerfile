@@ -9,7 +9,7 @@ RUN apt-get update \
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY pipeline /source/pipeline
 # boto3 is for the autoscaler on AWS.
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[large]' boto3 \
+RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[large,search]' boto3 \
     && rm -rf /source \
     && useradd --create-home --uid 1000 ray
 

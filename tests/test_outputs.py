@@ -13,8 +13,9 @@ import pytest
 
 from helpers import ROOT, build_dataset, call, photo, refusal, rows
 from pano_batch import Dataset
-from pano_batch.outputs.export import export_shards
+from pano_batch.outputs.formats import export_shards
 from pano_batch.outputs.owned import OwnedFolder
+from pano_batch.outputs.records import Records, Still
 from pano_batch.outputs.report import moment_link
 from pano_batch.pictures import decode_picture
 from pano_batch.store.folder import Folder
@@ -97,7 +98,7 @@ def test_jpegs_with_a_csv_in_which_text_stays_text(dataset, tmp_path):
     with (tmp_path / "metadata.csv").open(encoding="utf-8-sig", newline="") as file:
         listed = list(csv.DictReader(file))
     assert len(listed) == len(list(tmp_path.glob("*/*.jpg"))) == len(rows(dataset, "crops")) > 130
-    assert all(re.fullmatch(r"\w[\w-]*/[\d-]+\.jpg", row["file_name"]) for row in listed)
+    assert all(re.fullmatch(r"\w[\w-]*/[\d-]+(at-\d\dm\d\ds\d{3})?\.jpg", row["file_name"]) for row in listed)
     assert (listed[0]["title"], listed[0]["channel"]) == (f"'{HOSTILE}", "'@<b>x")
     assert min(float(row["yaw_deg"]) for row in listed) < 0
 
@@ -114,7 +115,12 @@ def test_a_contact_sheet_for_each_source(dataset):
 def test_hugging_face_datasets_loads_shards_and_tables_as_pictures(dataset, tmp_path):
     opened = Dataset(dataset)
     output = OwnedFolder(Folder(tmp_path / "out"), "parquet")
-    export_shards(((row, opened.crops(row)) for row in opened.sources), output, shard_bytes=500_000)
+    export_shards(
+        ((row, map(Still, opened.crops(row))) for row in opened.sources),
+        Records(opened.sources),
+        output,
+        shard_bytes=500_000,
+    )
     output.finish()
     assert len(list(tmp_path.glob("out/*.parquet"))) > 2
     call("export", "-d", dataset, "-o", tmp_path / "out", "--format", "parquet")  # replaces them all
@@ -152,7 +158,8 @@ def test_the_python_in_the_docs_runs(dataset, bay, monkeypatch):
     monkeypatch.chdir(dataset.parent)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", dataset.parent / "cache")
     photo(dataset.parent / "panorama.jpg", bay)
-    call("export", "--format", "parquet")
+    for form in ("parquet", "webdataset"):
+        call("export", "--format", form)
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     examples = [
         code

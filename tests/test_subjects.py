@@ -25,7 +25,7 @@ from subjects import score_dataset
 
 @pytest.fixture(scope="module")
 def bench(data):
-    return read_panorama(data / "clips/bench.webm")[0]
+    return read_panorama(data / "clips/bench.webm").picture
 
 
 def test_the_subjects_of_real_clips_are_held(data, tmp_path):

@@ -125,3 +125,16 @@ def test_a_link_to_a_clip_gives_that_clip(youtube, tmp_path):
     row = ingest(tmp_path, "https://www.youtube.com/clip/UgkxAbc", "--exact-times")
     assert (row.status, row.clip_start_s, row.clip_end_s) == ("ingested", 11, 20), row.reason
     assert [frame["time_s"] for frame in rows(tmp_path, "frames")] == [11, 16]
+
+
+def test_a_video_out_of_bounds_is_not_downloaded(youtube, site, tmp_path):
+    offer = FULL | {"url": youtube.url, "projectionType": "EQUIRECTANGULAR"}
+    sound = {"itag": 140, "mimeType": 'audio/mp4; codecs="mp4a.40.2"', "url": f"{site.url}/sound.m4a"}
+    reply = playable(VIDEO, adaptive=[offer, sound])
+    reply["videoDetails"]["viewCount"] = "49"
+    youtube.player = lambda *_: reply
+    row = ingest(tmp_path, VIDEO, "--min-views", 50)
+    assert (row.status, row.view_count, "--min-views" in row.reason, site.requests) == ("skipped", 49, True, [])
+    assert ("--max-duration" in ingest(tmp_path / "b", VIDEO, "--max-duration", 29).reason, site.requests) == (True, [])
+    row = ingest(tmp_path, VIDEO, "--min-views", 49, "--max-duration", 31)
+    assert (row.status, row.reason, row.has_audio) == ("ingested", None, True)

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -20,6 +21,8 @@ _HEADER_SEARCH_LINES = 50
 class Row:
     place: str  # such as "list.csv, line 7"
     cells: dict[str, str]  # by plain column name
+    headings: Sequence[str] = ()  # as the user wrote them
+    texts: Sequence[str] = ()  # under those
 
     def error(self, problem: str) -> UsageError:
         return UsageError(f"{self.place}: {problem}")
@@ -35,6 +38,7 @@ class Row:
         return value
 
 
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """`Start Time (s)` and `start_time_s` are one column."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
@@ -69,21 +73,22 @@ def delimited_rows(
         if is_data(line):
             break
         separator = _separator(line) or "\x1f"
-        columns = [plain_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-        if is_header(columns) and not line.startswith("# "):
-            return _rows(lines, columns, separator, is_comment, name=name, header_line=number)
+        headings = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        if is_header(list(map(plain_name, headings))) and not line.startswith("# "):
+            return _rows(lines, headings, separator, is_comment, name=name, header_line=number)
     return None
 
 
 def _rows(
     lines: io.StringIO,
-    columns: list[str],
+    headings: list[str],
     separator: str,
     is_comment: Callable[[list[str]], bool],
     *,
     name: str,
     header_line: int,
 ) -> Iterator[Row]:
+    columns = list(map(plain_name, headings))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         place = f"{name}, line {header_line + reader.line_num + 1}"
@@ -100,7 +105,7 @@ def _rows(
             raise UsageError(
                 f"{place}: {len(cells)} cells under {len(columns)} headings; quote any that hold {separator!r}"
             )
-        yield Row(place, dict(zip(columns, cells, strict=False)))
+        yield Row(place, dict(zip(columns, cells, strict=False)), headings, cells)
 
 
 def read_table(path: Path, columns: Sequence[str]) -> list[Row]:

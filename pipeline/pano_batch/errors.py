@@ -33,6 +33,10 @@ class ForbiddenError(StorageError):
     """The store answers, but denies this request."""
 
 
+class InUseError(PanoError):
+    """Another command is writing to the dataset."""
+
+
 class NoGpuError(PanoError):
     """Ray gave an actor a GPU that torch can't use."""
 
@@ -47,6 +51,10 @@ class UnusableError(SourceError):
     """The source is not usable by its nature, so trying again would change nothing."""
 
     status: Setback = "skipped"
+
+
+class OutOfBoundsError(UnusableError):
+    """The user doesn't want a video of that length, or with so few views."""
 
 
 class DamagedError(SourceError):

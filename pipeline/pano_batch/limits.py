@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from pano_batch.checks import check_range
-from pano_batch.errors import SourceError, UsageError
+from pano_batch.errors import OutOfBoundsError, SourceError, UsageError
 
 LONGEST_SIDE_PX = 65_535
 
@@ -32,6 +32,34 @@ class Limits:
     def check_download(self, size_bytes: float) -> None:
         if size_bytes > self.download_gb * 1e9:
             raise SourceError(f"the download is over the limit of {self.download_gb:g} GB (--max-download-gb)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    """Which videos are wanted. What isn't known of one doesn't count against it."""
+
+    min_views: int = 0
+    min_duration_s: float = 0
+    max_duration_s: float | None = None
+
+    def __post_init__(self) -> None:
+        check_range("--min-views", self.min_views, 0)
+        check_range("--min-duration", self.min_duration_s, 0)
+        if self.max_duration_s is not None:
+            check_range("--max-duration", self.max_duration_s, self.min_duration_s)
+
+    def why_not(self, *, view_count: int | None, duration_s: float | None) -> str | None:
+        if view_count is not None and view_count < self.min_views:
+            return f"it has fewer than {self.min_views:,} views (--min-views)"
+        if duration_s and duration_s < self.min_duration_s:
+            return f"it is shorter than {self.min_duration_s:g} s (--min-duration)"
+        if duration_s and self.max_duration_s is not None and duration_s > self.max_duration_s:
+            return f"it is longer than {self.max_duration_s:g} s (--max-duration)"
+        return None
+
+    def check(self, *, view_count: int | None = None, duration_s: float | None) -> None:
+        if reason := self.why_not(view_count=view_count, duration_s=duration_s):
+            raise OutOfBoundsError(reason)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,8 +51,8 @@ def resize(picture: Array, *, width: int, height: int | None = None) -> Array:
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def encode_preview(frame: Picture) -> bytes:
-    return encode_jpeg(resize(frame, width=min(PREVIEW_WIDTH_PX, frame.shape[1])))
+def preview_of(frame: Picture) -> Picture:
+    return resize(frame, width=min(PREVIEW_WIDTH_PX, frame.shape[1]))
 
 
 def decode_coverage(data: bytes | None) -> Array | None:

@@ -1,9 +1,10 @@
 """The settings that decide a dataset's contents. They are recorded in it, and checked when they are made."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
-from pano_batch.checks import check_choice, check_range
+from pano_batch.checks import check_choice, check_count, check_range
 from pano_batch.errors import UsageError
 
 Method = Literal["default", "paper"]
@@ -18,6 +19,7 @@ METHOD_VERSION = 2
 FIRST_METHOD_VERSION = 1  # of all results in format 1, which recorded none
 REEL_VERSION = 1  # likewise, for reels
 
+WIDEST_PANORAMA_PX = 16384
 NORMAL_FOV_DEG = 65.0
 NEAR_FOV_DEG = 110.0  # a pinhole view that is wider stretches its corners too far
 
@@ -35,6 +37,16 @@ _OPTION_NAMES = {
     "crops": "--crops",
     "model": "--model",
 }
+
+
+def parse_aspect(text: str) -> float | None:
+    """Width over height; None for `free`."""
+    if text.strip().lower() == "free":
+        return None
+    sides = re.fullmatch(r"(\d+(?:\.\d+)?)(?:[:/x](\d+(?:\.\d+)?))?", text.strip())
+    if not sides or not float(sides[2] or 1):
+        raise UsageError(f"--aspect must be like 16:9 or 1.5, or free, not {text!r}")
+    return float(sides[1]) / float(sides[2] or 1)
 
 
 def as_option(name: str, value: object) -> str:
@@ -55,7 +67,7 @@ class Sampling:
 
     def __post_init__(self) -> None:
         check_range("--every", self.every_s, 0.001)
-        check_range("--max-width", self.max_width_px, 256, 16384)
+        check_range("--max-width", self.max_width_px, 256, WIDEST_PANORAMA_PX)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -81,7 +93,11 @@ class Hints:
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Which regions `summarize` picks, and what it keeps of them."""
+    """Which regions `summarize` or `analyze` picks, and what it keeps of them.
+
+    Each field is the option of that name, as `pano-batch summarize --help` describes it. `aspect` may be a number, or
+    text such as "16:9". Raises `PanoError` for a value that is out of range.
+    """
 
     method: Method = "default"
     rois: int = 5
@@ -93,13 +109,15 @@ class Selection:
     crops: Crops = "all"
 
     def __post_init__(self) -> None:
+        if isinstance(aspect := cast(object, self.aspect), str):
+            object.__setattr__(self, "aspect", parse_aspect(aspect))
         check_choice("--method", self.method, Method)
         check_choice("--crops", self.crops, Crops)
-        check_range("--rois", self.rois, 1, 100)
+        check_count("--rois", self.rois, 1, 100)
         check_range("--balance", self.balance, 0, 1)
-        check_range("--max-fov", self.usual_fov_deg, 10, 120)
-        check_range("--crop-size", self.crop_size_px, 16, 4096)
-        check_range("--highlights", self.highlights, 1, 1000)
+        check_range("--max-fov", NORMAL_FOV_DEG if self.max_fov_deg is None else self.max_fov_deg, 10, 120)
+        check_count("--crop-size", self.crop_size_px, 16, 4096)
+        check_count("--highlights", self.highlights, 1, 1000)
         if self.aspect is not None:
             check_range("--aspect", self.aspect, 0.25, 4)
             if self.method == "paper":

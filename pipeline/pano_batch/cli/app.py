@@ -2,10 +2,11 @@
 
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
-from pano_batch.cli import job, output, research, results
+from pano_batch.cli import curating, job, output, research, results
 from pano_batch.errors import PanoError, UsageError
 
 app = typer.Typer(
@@ -15,11 +16,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for panel, commands in {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "The job": (job.run, job.ingest, job.summarize, job.reel, job.submit),
-    "Its results": (results.status, results.report, results.export),
+    "Its results": (results.status, results.report, results.export, curating.search, curating.remove),
     "Saliency models": (research.train, research.evaluate, research.gaze_map),
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 

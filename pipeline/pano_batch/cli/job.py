@@ -1,5 +1,6 @@
 """The commands of the main job."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +10,7 @@ from pano_batch.cli import output
 from pano_batch.cli.options import (
     DEFAULT_DATASET,
     DatasetOption,
+    WhereOption,
     dataset_option,
     fetch_plan,
     ingest_plan,
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 _INTERRUPTED = 130
 
 
-def _drive(dataset: str, plan: "Plan", resources: Resources) -> "Result":
+def drive_plan(dataset: str, plan: "Plan", resources: Resources) -> "Result":
     from pano_batch.runtime import session
     from pano_batch.runtime.driver import drive
     from pano_batch.store.folder import Folder
@@ -60,10 +62,14 @@ def _reel_lines(result: "Result") -> list[str]:
 def _carry_out(dataset: str, plan: "Plan", resources: Resources) -> None:
     from pano_batch.store.folder import Folder
 
-    result = _drive(dataset, plan, resources)
+    result = drive_plan(dataset, plan, resources)
     tally, statuses, option = result.tally, result.statuses, dataset_option(dataset)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common()) or "none"
     lines = [f"{'Sources' if tally.ended or tally.setbacks else 'Nothing was left to do. Sources'}: {counts}."]
+    if tally.moved:
+        lines.append(f"{tally.moved:,} had been moved or renamed, and keep their rows.")
+    if result.duplicates:
+        lines.append(f"{result.duplicates:,} show the same footage as an earlier source: see `duplicate_of`.")
     if tally.kept:
         lines.append(f"{tally.kept:,} could not be done again, and keep what they had. `pano-batch status` says why.")
     if statuses["pending"] and plan.ingest:
@@ -113,11 +119,24 @@ def summarize(summary: "SummaryPlan", resources: Resources, dataset: DatasetOpti
 
 
 @with_groups(reels=reel_plan, fetch=fetch_plan, resources=machines)
-def reel(reels: "ReelPlan", fetch: "FetchPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
+def reel(
+    reels: "ReelPlan",
+    fetch: "FetchPlan",
+    resources: Resources,
+    dataset: DatasetOption = DEFAULT_DATASET,
+    where: WhereOption = None,
+) -> None:
     """Make a flat video of each video's best moments, with a moving camera and sound."""
     from pano_batch.runtime.plan import Plan
+    from pano_batch.store.choosing import choose
+    from pano_batch.store.reading import Dataset
 
-    result = _drive(dataset, Plan(fetch=fetch, reels=reels), resources)
+    if where is not None:
+        reels = replace(
+            reels,
+            choice=choose(Dataset(dataset), where, for_highlights=not (reels.reel and reels.reel.kind == "whole")),
+        )
+    result = drive_plan(dataset, Plan(fetch=fetch, reels=reels), resources)
     tally, lines = result.tally, _reel_lines(result)
     if result.unsummarized and result.unfilmed:
         lines.append(f"Next: pano-batch summarize{dataset_option(dataset)}")

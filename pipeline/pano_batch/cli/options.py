@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pano_batch.errors import UsageError
-from pano_batch.limits import Limits, Pace, Resources
+from pano_batch.limits import Bounds, Limits, Pace, Resources
 from pano_batch.settings import (
     NEAR_FOV_DEG,
     NORMAL_FOV_DEG,
@@ -24,6 +23,7 @@ from pano_batch.settings import (
     Sampling,
     Selection,
     Stereo,
+    parse_aspect,
 )
 
 if TYPE_CHECKING:
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 DEFAULT_DATASET = "pano-dataset"
 DatasetOption = Annotated[str, Option("--dataset", "-d", metavar="DATASET", help="A folder, or an s3:// or gs:// URI.")]
+WhereOption = Annotated[
+    str | None, Option(metavar="SQL", help="A DuckDB condition on the columns of sources, of your lists and of rois.")
+]
 _Limit = Annotated[int | None, Option(min=1, metavar="N", help="Take only the first N sources.")]
 _RetryFailed = Annotated[bool, Option("--retry-failed", help="Try failed sources again.")]
 _Timeout = Annotated[float, Option(metavar="SECONDS", help="The longest that one step of one source may take.")]
@@ -108,6 +111,9 @@ def ingest_plan(
     limit: _Limit = None,
     retry_failed: _RetryFailed = False,
     redo: Annotated[bool, Option("--redo", help="Ingest these sources again, and replace what they have.")] = False,
+    min_views: Annotated[int, _downloads(metavar="N", help="Skip a video with fewer, before its download.")] = 0,
+    min_duration: Annotated[float, _downloads(metavar="SECONDS", help="Likewise for a shorter video.")] = 0,
+    max_duration: Annotated[float | None, _downloads(metavar="SECONDS", help="Likewise for a longer one.")] = None,
     every: Annotated[
         float | None, _frames(metavar="SECONDS", help="Time between frames.", show_default=_at_first(Sampling.every_s))
     ] = None,
@@ -127,26 +133,19 @@ def ingest_plan(
     ] = None,
 ) -> "IngestPlan":
     from pano_batch.runtime.plan import IngestPlan
-    from pano_batch.sources.gathering import gather
+    from pano_batch.sources.gathering import gather, list_or_folder
 
     sampling = _given(every_s=every, exact_times=exact_times or None, max_width_px=max_width)
     Sampling(**sampling)  # checks them before a dataset is touched
     return IngestPlan(
         sampling=sampling,
         sources=gather(sources, hints=Hints(projection=projection, stereo=stereo), column=column)[:limit],
+        lists=list(filter(None, map(list_or_folder, sources))),
+        bounds=Bounds(min_views=min_views, min_duration_s=min_duration, max_duration_s=max_duration),
         redo=redo,
         retry_failed=retry_failed,
         limit=limit,
     )
-
-
-def _ratio(aspect: str) -> float | None:
-    if aspect.strip().lower() == "free":
-        return None
-    sides = re.fullmatch(r"(\d+(?:\.\d+)?)(?:[:/x](\d+(?:\.\d+)?))?", aspect.strip())
-    if not sides or not float(sides[2] or 1):
-        raise UsageError(f"--aspect must be like 16:9 or 1.5, or free, not {aspect!r}")
-    return float(sides[1]) / float(sides[2] or 1)
 
 
 def _degrees(max_fov: str) -> float | None:
@@ -220,7 +219,7 @@ def summary_plan(
     if max_fov is not None:
         selection["max_fov_deg"] = _degrees(max_fov)
     if aspect is not None:
-        selection["aspect"] = _ratio(aspect)
+        selection["aspect"] = parse_aspect(aspect)
     Selection(**selection)  # checks them before a dataset is touched
     return SummaryPlan(
         selection=selection,
@@ -251,7 +250,7 @@ def reel_plan(
         raise UsageError(
             f"--whole keeps a video's full length, so it doesn't go with {'--clips' if clips else '--seconds'}"
         )
-    if (ratio := _ratio(aspect)) is None:
+    if (ratio := parse_aspect(aspect)) is None:
         raise UsageError("a video has one shape: --aspect must be like 16:9 or 9:16")
     kind: ReelKind = "whole" if whole else "clips" if clips else "reel"
     reel = Reel(kind=kind, aspect=ratio, size_px=size, **_given(seconds=seconds))

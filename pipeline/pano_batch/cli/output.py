@@ -80,6 +80,8 @@ class Meter:
             counts["summarize"] = (tally.frames_done, tally.frames_total * scale, "frames")
         if tally.films_total:
             counts["reel"] = (tally.films_done, float(tally.films_total), "sources")
+        if tally.supplements_total:
+            counts["index"] = (tally.supplements_done, float(tally.supplements_total), "sources")
         self.update(counts)
 
 

@@ -12,9 +12,10 @@ import typer
 from pano_batch.cli.options import fetch_plan, ingest_plan, reel_plan, summary_plan
 from pano_batch.errors import UsageError
 from pano_batch.saliency.models import is_built_in
+from pano_batch.sources.lists import SHIPPED_CELLS
 from pano_batch.store.folder import Folder
 
-_COMMANDS = ("run", "ingest", "summarize", "reel", "status", "report", "export")
+_COMMANDS = ("run", "ingest", "summarize", "reel", "status", "report", "export", "search")
 _OPTIONS = {"sources.jsonl": "", "cookies.txt": "--cookies="}  # how each file is named in the command
 
 
@@ -38,7 +39,7 @@ def pack(context: typer.Context, words: list[str], parcel: Path) -> bytes:
         given["address"] = "auto"
     if "sources" in given:
         plan = _made_by(ingest_plan, given)
-        rows = ({"url": source.location, **asdict(source.hints)} for source in plan.sources)
+        rows = ({"url": one.location, **asdict(one.hints), SHIPPED_CELLS: dict(one.cells)} for one in plan.sources)
         files["sources.jsonl"] = "".join(json.dumps(row) + "\n" for row in rows)
         given |= {"sources": None, "column": None}
     if "cookies" in given and (cookies := _made_by(fetch_plan, given).access.cookies):
@@ -48,11 +49,12 @@ def pack(context: typer.Context, words: list[str], parcel: Path) -> bytes:
     if "model" in given and (model := _made_by(summary_plan, given).model) and not is_built_in(model.name):
         shutil.copyfile(model.path, parcel / "model.safetensors")
         given["model"] = "model.safetensors"
-    arguments = [name]
+    arguments, query = [name], given.pop("query", None)
     for parameter in command.params:
         value, flag = given.get(parameter.name), parameter.opts[0]
         if value is not None and value is not False:
             arguments.append(flag if value is True else f"{flag}={value}")
+    arguments += ["--", query] if query is not None else []
     return json.dumps({"arguments": arguments, "files": files}).encode()
 
 

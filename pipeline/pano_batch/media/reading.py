@@ -30,6 +30,7 @@ from pano_batch.settings import Hints, Sampling
 
 _FIRST_LOOK, _SECOND_LOOK = 3, 8  # frames
 _LEAST_AGREEING = 2  # of the second look's frames, each judged alone, for a video that is 360° only in part
+_OPENING_S, _OPENING_SAMPLING = 5, Sampling(every_s=0.5, exact_times=True)
 _RAW_FISHEYE_SUFFIXES = (".insv", ".insp", ".osv")
 
 
@@ -222,6 +223,16 @@ def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
 def frame_of(media: Media, decoded: Decoded, reformatter: VideoReformatter, *, time_s: float) -> Frame | Loss:
     """For a frame of the media's video that the caller has decoded."""
     return _unwrapped(media, _Coded.of(decoded, reformatter), time_s)
+
+
+def opening_stamps(media: Media) -> list[Stamp]:
+    """Of other frames than the media's, from its first seconds. A re-encode has frames at the same times."""
+    if not media.video:
+        return []
+    media.video.close()  # a timeline needs a fresh reader
+    end_s = min(media.hints.end_s or math.inf, media.stamps[0].time_s + _OPENING_S)
+    stamps, _ = _choose(media.video, _OPENING_SAMPLING, replace(media.hints, end_s=end_s))
+    return [stamp for stamp in stamps if stamp not in media.stamps]
 
 
 def read_frames(media: Media, stamps: Sequence[Stamp]) -> Generator[Frame | Loss]:

@@ -124,6 +124,18 @@ class OwnedFolder:
         if name in self._earlier:
             self._current.setdefault(name, self._earlier[name])
 
+    def keep_rest(self) -> None:
+        """So do all those that haven't been written again."""
+        self._current = self._earlier | self._current
+
+    def read(self, name: str) -> bytes | None:
+        """An earlier file; None if it is gone, or is now the user's."""
+        with suppress(FileNotFoundError):
+            if _checksum([data := self.folder.read(name)]) in self._earlier[name]:
+                return data
+            self.left_alone.append(name)
+        return None
+
     def write(self, name: str, data: Any) -> None:
         """Takes bytes or a buffer, from any thread. Files are written in batches; `flush` ends one."""
         with self._lock:
@@ -183,3 +195,9 @@ class OwnedFolder:
             self._for_each(self.folder.delete, set(self._ledger_files) - {self._ledger_files[-1]})
         if not seal:
             self.folder.clear_staging()
+
+    def dissolve(self) -> None:
+        """Deletes all our files of this kind, and then their ledger."""
+        self._for_each(self._delete_if_ours, self._earlier)
+        self._for_each(self.folder.delete, self._ledger_files)
+        self.folder.remove_if_empty(posixpath.dirname(f"{LEDGER}/{self._kind}"))

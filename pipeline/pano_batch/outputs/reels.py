@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from fractions import Fraction
 
 from pano_batch.errors import StorageError
-from pano_batch.outputs.export import file_stem
+from pano_batch.outputs.names import file_stem
 from pano_batch.outputs.owned import OwnedFolder, sealed_kinds
 from pano_batch.settings import REEL_VERSION, Reel
 from pano_batch.store.folder import Folder
@@ -34,13 +34,13 @@ def _ledger_kind(source: SourceRow, reel: Reel) -> str:
     return f"reels/{source.source_id}/{reel.kind}-{_shape(reel)}"
 
 
-def seal_of(source: SourceRow, reel: Reel) -> str:
-    """It stands for all that decides the videos."""
-    facts: list[object] = [REEL_VERSION, source.file_version, source.frame_count, source.projection, source.stereo]
+def seal_of(source: SourceRow, reel: Reel, views: tuple[int, ...] | None) -> str:
+    """It stands for all that decides the videos. `views` are the numbers of those that `--where` left."""
+    facts: list[object] = [REEL_VERSION, source.frame_count, source.projection, source.stereo, source.file_version]
     if reel.kind == "whole" or not source.summarized_with:
         facts.append(asdict(replace(reel, seconds=Reel.seconds)))
     else:
-        facts += [asdict(reel), source.summarized_with.to_dict() | {"model": None}]
+        facts += [asdict(reel), source.summarized_with.to_dict() | {"model": None}, views]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -51,8 +51,8 @@ class ReelFolder:
         self.folder, self.reel = folder, reel
         self._seals = sealed_kinds(folder, "reels")
 
-    def has(self, source: SourceRow) -> bool:
-        return self._seals.get(_ledger_kind(source, self.reel)) == seal_of(source, self.reel)
+    def has(self, source: SourceRow, views: tuple[int, ...] | None) -> bool:
+        return self._seals.get(_ledger_kind(source, self.reel)) == seal_of(source, self.reel, views)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

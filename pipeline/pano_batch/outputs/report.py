@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -95,6 +96,12 @@ def _write_page(dataset: Dataset, output: OwnedFolder, source: SourceRow) -> str
     return stem
 
 
+def listed_in(index: bytes) -> set[str]:
+    """The ids of the sources in an index page; in one of release 0.1, their addresses."""
+    entries = index.partition(unlisted.INDEX_MARK)[2].partition(b"</script>")[0]
+    return {one.get("id") or one["source"] for one in json.loads(entries)}
+
+
 def write_report(dataset: Dataset, folder: Folder, on_page: Callable[[int, int], None] = lambda *_: None) -> Made:
     """Pages that are up to date are kept, so a report on a growing dataset costs only what is new."""
     output, troubles = OwnedFolder(folder, "report", unlisted.report_files), []
@@ -118,6 +125,7 @@ def write_report(dataset: Dataset, folder: Folder, on_page: Callable[[int, int],
     problems = {row.source_id: str(error) for row, error in troubles}
     index = [
         {
+            "id": row.source_id,
             "title": row.title or row.source,
             "source": row.source,
             "status": row.status,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pano_batch.store.folder import Folder
 
 _STEM = r"[\w-]+-[0-9a-f]{16}"
-_INDEX_MARK = re.compile(rb'<script id="sources" type="application/json">')
+INDEX_MARK = b'<script id="sources" type="application/json">'
 _CSV_HEADER = re.compile(rb'^\xef\xbb\xbf"file_name","source_id","frame_index",.*,"license","upload_date"\r\n')
 
 
@@ -22,7 +22,7 @@ def _bears(folder: Folder, name: str, mark: re.Pattern[bytes]) -> bool:
 
 
 def report_files(folder: Folder) -> list[str]:
-    if not _bears(folder, "index.html", _INDEX_MARK):
+    if not _bears(folder, "index.html", re.compile(INDEX_MARK)):
         return []
     return ["index.html", *_named(folder, "sources", r"[0-9a-f]{16}-[0-9a-f]{8}\.(html|jpg)")]
 

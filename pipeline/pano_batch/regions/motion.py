@@ -37,7 +37,7 @@ STILL = Motion(np.zeros((_ROWS // 2, _COLUMNS // 2), np.float32), np.zeros((_ROW
 
 
 @dataclass(frozen=True)
-class _Glimpse:
+class Glimpse:
     """A frame, made small. It has a margin from across the seam on either side."""
 
     colours: Array
@@ -51,20 +51,20 @@ def _mean_nearby(values: Array) -> Array:
     return cv2.blur(values, (_WINDOW_PX, _WINDOW_PX))
 
 
-def _glimpse(picture: Picture) -> _Glimpse:
+def glimpse_of(picture: Picture) -> Glimpse:
     colours = cv2.copyMakeBorder(resize(picture, width=_COLUMNS), 0, 0, _WINDOW_PX, _WINDOW_PX, cv2.BORDER_WRAP)
     lightness = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY).astype(np.float32)
     texture = lightness - cv2.blur(lightness, (5, 1))
     least, most = cv2.erode(colours, _NEIGHBOURHOOD), cv2.dilate(colours, _NEIGHBOURHOOD)
-    return _Glimpse(colours, least, most, texture, _mean_nearby(texture * texture))
+    return Glimpse(colours, least, most, texture, _mean_nearby(texture * texture))
 
 
 def _without_margins(values: Array) -> Array:
     return resize(values[:, _WINDOW_PX:-_WINDOW_PX].astype(np.float32), width=_COLUMNS // 2)
 
 
-def _changed(one: _Glimpse, other: _Glimpse) -> Array:
-    def beyond(first: _Glimpse, second: _Glimpse) -> Array:
+def _changed(one: Glimpse, other: Glimpse) -> Array:
+    def beyond(first: Glimpse, second: Glimpse) -> Array:
         return cv2.max(cv2.subtract(first.colours, second.most), cv2.subtract(second.least, first.colours))
 
     red, green, blue = cv2.split(cv2.max(beyond(one, other), beyond(other, one)))
@@ -72,7 +72,7 @@ def _changed(one: _Glimpse, other: _Glimpse) -> Array:
     return _without_margins(((levels - _NOISE_LEVELS) / (_CHANGED_LEVELS - _NOISE_LEVELS)).clip(0, 1))
 
 
-def _correlation(one: _Glimpse, other: _Glimpse) -> Array:
+def _correlation(one: Glimpse, other: Glimpse) -> Array:
     spread = np.sqrt(np.maximum(one.energy * other.energy, _LEAST_TEXTURE_LEVELS**4))
     return _without_margins(_mean_nearby(one.texture * other.texture) / spread)
 
@@ -87,17 +87,32 @@ def _fixed(correlation: Array, scenery: Array) -> Array:
     return cv2.dilate(fixed, _NEIGHBOURHOOD)[:, columns:-columns].astype(np.float32)
 
 
-def _motion(frame: _Glimpse, neighbours: Sequence[_Glimpse]) -> Motion:
+def _scenery(frame: Glimpse) -> Array:
+    """The areas of the cells that have texture."""
+    return np.asarray(_without_margins(frame.energy > _LEAST_TEXTURE_LEVELS**2) * _SCENERY_AREAS)
+
+
+def _has_stood(scenery: Array, changed: Array, correlation: Array) -> bool:
+    has_stayed = scenery[correlation > _SAME_TEXTURE].sum() > _STEADY_SHARE * scenery.sum()
+    return bool(has_stayed or (changed * scenery).sum() < _TREMBLING_SHARE * scenery.sum())
+
+
+def change_between(one: Glimpse, other: Glimpse) -> tuple[float, bool]:
+    """The share of the sphere that has changed, and whether the camera has moved."""
+    changed, scenery = _changed(one, other), _scenery(one)
+    has_moved = bool(scenery.any()) and not _has_stood(scenery, changed, _correlation(one, other))
+    return float((changed * solid_angles(*changed.shape)).sum()), has_moved
+
+
+def _motion(frame: Glimpse, neighbours: Sequence[Glimpse]) -> Motion:
     """The nearest neighbours come first."""
     if len(neighbours) < 2:
         return STILL
-    scenery = _without_margins(frame.energy > _LEAST_TEXTURE_LEVELS**2) * _SCENERY_AREAS
-    steady, correlations = [], []
+    scenery, steady, correlations = _scenery(frame), [], []
     for other in neighbours:
         changed = _changed(frame, other)
         correlations.append(_correlation(frame, other))
-        has_stayed = scenery[correlations[-1] > _SAME_TEXTURE].sum() > _STEADY_SHARE * scenery.sum()
-        if has_stayed or (changed * scenery).sum() < _TREMBLING_SHARE * scenery.sum():
+        if _has_stood(scenery, changed, correlations[-1]):
             steady.append(changed)
         if len(steady) == 2:
             # One difference shows a thing twice: where it is and where it was. Two agree only on where it is.
@@ -107,7 +122,7 @@ def _motion(frame: _Glimpse, neighbours: Sequence[_Glimpse]) -> Motion:
 
 def find_motions(pictures: Sequence[Picture], wanted: range) -> list[Motion]:
     """For the wanted ones of a run of frames, which must take in all that lie within `REACH_FRAMES` of them."""
-    glimpses = [_glimpse(picture) for picture in pictures]
+    glimpses = [glimpse_of(picture) for picture in pictures]
     steps = [step for distance in range(1, REACH_FRAMES + 1) for step in (-distance, distance)]
     return [
         _motion(glimpses[index], [glimpses[index + step] for step in steps if 0 <= index + step < len(glimpses)])

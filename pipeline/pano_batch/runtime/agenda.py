@@ -10,9 +10,12 @@ from pano_batch.sources.aliases import Aliases
 from pano_batch.sources.identity import Source
 from pano_batch.sources.pacing import NOT_TRIED
 from pano_batch.stages import planning
+from pano_batch.stages.moves import follow_moves, has_moved
 from pano_batch.stages.planning import Wish
 from pano_batch.store import lifecycle
+from pano_batch.store.choosing import Choice
 from pano_batch.store.layout import log_name
+from pano_batch.store.packed import source_ids_in
 from pano_batch.store.rows import UNCLAIMED, SourceRow
 from pano_batch.store.writing import Writer
 
@@ -30,25 +33,41 @@ class Agenda:
         self.to_film: deque[tuple[str, Source | None]] = deque()  # each id with its source, if that was named
         self.not_to_film: list[str] = []  # their downloads needn't be held
         self.unfilmed: Counter[str] = Counter()  # those that can have no reel, by why
+        self.to_survey: deque[str] = deque()
+        self.to_embed: deque[str] = deque()
+        self._choice: Choice | None = None
         self._named: dict[str, Source] = {}  # until they are settled
         self._renewed: set[str] = set()  # their results are made by this command
 
     def as_known(self, sources: Sequence[Source]) -> list[Source]:
         """Those that haven't been asked for yet, each once, under the ids that the dataset has for them."""
-        known = {source.source_id: source for source in self._aliases.as_known(sources)}
+        found = follow_moves(self._aliases.as_known(sources), self.writer.catalog, self.writer.folder)
+        known = {source.source_id: source for source in found}
         return [source for source in known.values() if source.source_id not in self.asked]
+
+    def _updated(self, source: Source) -> SourceRow | None:
+        """Its row, if it has one, with what naming it has told us."""
+        if not (stored := self.writer.catalog.get(source.source_id)):
+            return None
+        row = lifecycle.labelled(stored, source.cells) if source.cells else stored
+        if row.alias == UNCLAIMED:
+            row = lifecycle.claimed(row, source.alias)
+        elif has_moved(row, source):
+            row = lifecycle.moved(row, planning.blank_row(source))
+            self.tally.moved += 1
+        if row is not stored:
+            self.writer.catalog.put(row)
+        return self.writer.catalog[source.source_id]
 
     def ask_for(self, sources: Iterable[Source]) -> None:
         """Takes on sources that were named, `as_known`. The caller commits before any is started."""
-        catalog, contradicted = self.writer.catalog, []
+        contradicted = []
         last: list[Source] = []
         for source in sources:
             self.asked.add(source.source_id)
             if self.reels:
                 self._named[source.source_id] = source
-            row = catalog.get(source.source_id)
-            if row and row.alias == UNCLAIMED:
-                self.writer.put(row := lifecycle.claimed(row, source.alias))
+            row = self._updated(source)
             if row is None or planning.needs_ingest(row, source, self.wish):
                 source = planning.with_earlier_layout(source, row)
                 self.writer.put(lifecycle.queued(row, planning.blank_row(source)))
@@ -113,7 +132,7 @@ class Agenda:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.to_ingest or self.to_film) or self.has_summaries
+        return bool(self.to_ingest or self.to_film or self.to_survey or self.to_embed) or self.has_summaries
 
     def next_summary(self) -> SourceRow:
         untroubled, troubled = self._to_summarize
@@ -135,16 +154,37 @@ class Agenda:
         if why := "failed" if has_failed else planning.why_no_reel(row, self.reels.reel):
             self.unfilmed[why] += 1
             self.not_to_film.append(source_id)
-        elif self.reels.has(row) and source_id not in self._renewed:
+        elif self.reels.has(row, self.views_of(source_id)) and source_id not in self._renewed:
             self.tally.films_there += 1
         else:
             self.to_film.append((source_id, named))
             self.tally.films_total += 1
 
-    def ask_for_reels(self) -> None:
-        for row in self.writer.catalog:
+    def views_of(self, source_id: str) -> tuple[int, ...] | None:
+        """The numbers of those that its reel may show; None for all."""
+        numbers = self._choice.views[source_id] if self._choice else None
+        return None if numbers is None else tuple(numbers.tolist())
+
+    def ask_for_reels(self, choice: Choice | None) -> None:
+        self._choice = choice
+        for row, error in choice.troubles if choice else ():
+            self.report(row, "no reel", error, quietly=False)
+            self.tally.setbacks += 1
+        for row in (row for row in self.writer.catalog if choice is None or row.source_id in choice):
             self.asked.add(row.source_id)
             self.settle(row.source_id)
+
+    def ask_for_surveys(self) -> None:
+        """Of the sources that have no fingerprint, and will get none by being ingested again."""
+        done = source_ids_in(self.writer.folder, "fingerprints") | {source.source_id for source in self.to_ingest}
+        rows = (row for row in self.writer.catalog if row.source_id not in done and not row.damaged_file)
+        self.to_survey.extend(row.source_id for row in rows if row.has_frames or row.has_results)
+        self.tally.supplements_total = len(self.to_survey)
+
+    def ask_for_vectors(self, source_ids: Sequence[str]) -> None:
+        rows = filter(None, map(self.writer.catalog.get, source_ids))
+        self.to_embed.extend(row.source_id for row in rows if row.has_results)
+        self.tally.supplements_total = len(self.to_embed)
 
     def put_setback(self, row: SourceRow, error: SourceError, *, quietly: bool = False) -> None:
         """Stores the row of a source that has met this error, and tells the user."""

@@ -18,11 +18,14 @@ from pano_batch.runtime.plan import IngestPlan, Plan, ReelPlan, SummaryPlan
 from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.scheduling import Crew, schedule
 from pano_batch.runtime.summarizing import Summarizing
+from pano_batch.runtime.supplementing import Embedding, Surveying
 from pano_batch.saliency.model_facts import require_hub
 from pano_batch.settings import Reel, Sampling
+from pano_batch.stages.marking import mark_duplicates
 from pano_batch.stages.planning import Wish, needs_new_results
 from pano_batch.stages.predict import ModelSpec
 from pano_batch.stages.recipes import find_model, recipe_in_force, remember, sampling_in_force
+from pano_batch.stages.removing import remember_lists
 from pano_batch.store.folder import Folder
 from pano_batch.store.rows import Recipe, Status
 from pano_batch.store.writing import Writer, open_for_writing
@@ -34,13 +37,14 @@ class Result:
     statuses: Counter[Status]  # of all the sources that it was asked about
     unsummarized: int  # of those, the ones whose latest frames have no results
     outdated: int  # sources in the dataset whose results were made in another way than is now in force
+    duplicates: int  # of the sources that it was asked about
     reel_folder: Folder | None
     unfilmed: Counter[str]  # sources that can have no reel, by why
 
 
 def _wish(writer: Writer, ingest: IngestPlan | None, summary: SummaryPlan | None) -> Wish:
     """Refuses what would mix settings, or can't be done."""
-    wish = Wish(redo=ingest.redo, retry_failed=ingest.retry_failed) if ingest else Wish()
+    wish = Wish(redo=ingest.redo, retry_failed=ingest.retry_failed, bounds=ingest.bounds) if ingest else Wish()
     if not summary:
         return wish
     wish = replace(
@@ -71,13 +75,18 @@ def _draw_up(writer: Writer, plan: Plan, reporter: Reporter) -> Agenda:
     writer.make_whole(reporter.say)
     writer.manifest = replace(writer.manifest, sampling=sampling)
     if ingest:
+        remember_lists(writer.folder, ingest.lists)
         agenda.ask_for(agenda.as_known(ingest.sources))
         if summary and not ingest.limit:
             agenda.ask_for_unsummarized()
     elif summary:
         agenda.ask_for_dataset(summary.limit)
+    elif plan.reels:
+        agenda.ask_for_reels(plan.reels.choice)
     else:
-        agenda.ask_for_reels()
+        agenda.ask_for_vectors(plan.to_embed)
+    if (main := ingest or summary) and not main.limit:
+        agenda.ask_for_surveys()
     return agenda
 
 
@@ -102,6 +111,8 @@ def _crew(backend: Backend, agenda: Agenda, plan: Plan, model: ModelSpec | None,
         ingesting=Ingesting(backend, agenda, fetching, plan.ingest, sampling) if plan.ingest else None,
         summarizing=summarizing,
         filming=Filming(backend, agenda, fetching, reels) if reels else None,
+        surveying=Surveying(backend, agenda, plan.fetch.limits.timeout_s) if agenda.to_survey else None,
+        embedding=Embedding(backend, agenda, resources, plan.fetch.limits.timeout_s) if agenda.to_embed else None,
     )
 
 
@@ -123,12 +134,14 @@ def drive(
         if agenda.has_work:
             with reels.in_use() if reels else nullcontext(), open_backend(resources, folder) as backend:
                 schedule(backend, agenda, _crew(backend, agenda, plan, model, resources), resources)
+        mark_duplicates(writer)
     asked = [row for row in writer.catalog if row.source_id in agenda.asked or not ingest]
     return Result(
         tally=agenda.tally,
         statuses=Counter(row.status for row in asked),
         unsummarized=sum(row.basis.status == "ingested" for row in asked),
         outdated=sum(row.summarized_with not in (None, recipe) for row in writer.catalog) if recipe else 0,
+        duplicates=sum(row.duplicate_of is not None for row in asked),
         reel_folder=reels.folder if reels else None,
         unfilmed=agenda.unfilmed,
     )

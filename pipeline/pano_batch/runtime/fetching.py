@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pano_batch.errors import SourceError, SuspectError
+from pano_batch.limits import Bounds
 from pano_batch.redaction import redact
 from pano_batch.runtime.agenda import Agenda
 from pano_batch.runtime.backend import Backend
@@ -98,11 +99,13 @@ class Fetching:
             self._node_ids[source.source_id] = node_id
 
         self._node_ids[source.source_id] = None
+        is_for_ingest = self._agenda.writer.catalog[source.source_id].attempt.status == "pending"
         work = DownloadWork(
             source=source,
             width_px=self._width_px,
             with_sound=self.is_for_reels,
             limits=self.plan.limits,
+            bounds=self._agenda.wish.bounds if is_for_ingest else Bounds(),
             access=self.plan.access,
             owner=owner_of(self._agenda.writer.folder.location),
             was_a_list=source.shown in self._pages,

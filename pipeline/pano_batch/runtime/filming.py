@@ -81,6 +81,7 @@ class Filming:
             reel=self._output.reel,
             folder=self._output.folder,
             limits=self._fetching.plan.limits,
+            views=self._agenda.views_of(source_id),
         )
         node_id, on_end = self._fetching.node_of(source_id), partial(self._filmed, opened)
         self._films.add(Ticket(work=work, source_id=source_id, node_id=node_id, on_progress=progress, on_end=on_end))

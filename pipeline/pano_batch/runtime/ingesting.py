@@ -15,7 +15,8 @@ from pano_batch.settings import Sampling
 from pano_batch.sources.identity import Source, with_span
 from pano_batch.stages.download import Downloaded, Listed, Rejected
 from pano_batch.stages.originals import LostDownloadError, MissingFileError
-from pano_batch.stages.sample import SAMPLE, Sampled, SampleWork
+from pano_batch.stages.sample import SAMPLE, SampleWork
+from pano_batch.stages.survey import Surveyed
 from pano_batch.store import lifecycle
 from pano_batch.store.layout import MOST_WRITERS
 from pano_batch.store.parts import StoredParts
@@ -83,13 +84,14 @@ class Ingesting:
             parts=StoredParts(self._writer.folder, source_id, drafted),
             sampling=self._sampling,
             limits=self._limits,
+            bounds=self._plan.bounds,
             threads=min(max(self._cpus // self.left, 1), MOST_WRITERS),  # a few long videos still fill the cores
             keeps_download=self._fetching.is_for_reels,
         )
         node_id, on_end = self._fetching.node_of(source_id), partial(self._sampled, opened)
         self.samples.add(Ticket(work=work, source_id=source_id, node_id=node_id, on_progress=progress, on_end=on_end))
 
-    def _sampled(self, opened: _Open, result: Sampled | Rejected | SourceError) -> None:
+    def _sampled(self, opened: _Open, result: Surveyed | Rejected | SourceError) -> None:
         result = Rejected(result, "decode", {}) if isinstance(result, SourceError) else result
         source, error = opened.source, result.error if isinstance(result, Rejected) else None
         if isinstance(error, MissingFileError) and source.file_version and Path(source.location).exists():
@@ -103,6 +105,7 @@ class Ingesting:
                 self._writer.catalog[source.source_id], opened.facts | result.facts, self._sampling
             )
             self._writer.put(row)
+            self._writer.fingerprints.put(row.source_id, [{"sketches": result.fingerprint}])
             self._tally.ended += 1
             if not self._fetching.is_for_reels:
                 self._fetching.used_up(source.source_id)
@@ -136,7 +139,7 @@ class Ingesting:
             self._writer.put(kept)
         else:
             self._writer.catalog.remove(playlist.source_id)
-        fresh = self._agenda.as_known(children)
+        fresh = self._agenda.as_known([replace(child, cells=playlist.cells) for child in children])
         fresh = fresh[: None if self._plan.limit is None else max(self._plan.limit - self._counted, 0)]
         self._counted += len(fresh)
         self._agenda.ask_for(fresh)

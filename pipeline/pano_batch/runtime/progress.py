@@ -14,6 +14,9 @@ class Tally:
     films_done: float = 0
     films_there: int = 0  # sources that have theirs already
     videos_made: int = 0
+    supplements_total: int = 0  # sources that are due their facts or their vectors
+    supplements_done: int = 0
+    moved: int = 0  # files that were found at another path
     ended: int = 0  # ingests, summaries and reels, however they went
     setbacks: int = 0  # sources for which this command could not do what was asked
     kept: int = 0  # those of them that keep what they had

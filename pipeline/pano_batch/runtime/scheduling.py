@@ -11,6 +11,7 @@ from pano_batch.runtime.fetching import Fetching
 from pano_batch.runtime.filming import Filming
 from pano_batch.runtime.ingesting import Ingesting
 from pano_batch.runtime.summarizing import Summarizing
+from pano_batch.runtime.supplementing import Embedding, Surveying
 
 _TICK_S = 0.1
 _COMMIT_EVERY_S = 1.0  # Google's store takes one write a second to an object
@@ -28,10 +29,12 @@ class Crew:
     ingesting: Ingesting | None
     summarizing: Summarizing | None
     filming: Filming | None
+    surveying: Surveying | None
+    embedding: Embedding | None
 
     @property
     def is_busy(self) -> bool:
-        later = (self.summarizing, self.filming)
+        later = (self.summarizing, self.filming, self.surveying, self.embedding)
         return bool(self.ingesting and self.ingesting.left) or any(one and one.is_busy for one in later)
 
 
@@ -50,6 +53,13 @@ def schedule(backend: Backend, agenda: Agenda, crew: Crew, resources: Resources)
         window = max(cpus + math.ceil(cpus / 2), _SMALLEST_CLUSTER_WINDOW if resources.address else 1)
         room = max(cpus, 1) if summarizing else window
         files, downloads = (room if backlog < ahead * window else 0 for ahead in _FRAMES_AHEAD)
+        if crew.surveying and crew.surveying.is_busy:  # first, since the others may replace or discard what it reads
+            crew.surveying.feed(window=window)
+            backend.step(_TICK_S)
+            agenda.reporter.show(tally)
+            continue
+        if crew.embedding:
+            crew.embedding.feed(machines, window=window)
         if ingesting:
             ingesting.feed(cpus=cpus, files=files)
         if summarizing:

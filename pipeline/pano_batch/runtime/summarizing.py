@@ -120,5 +120,7 @@ class Summarizing:
         if not self._has_result:  # only now, so that settings that never work don't become the dataset's
             self._has_result = True
             remember(self._writer, self._recipe, self._model)
+        if row.has_results:
+            self._writer.embeddings.put(row.source_id, [])
         self._agenda.put(lifecycle.summarized(row, self._recipe))
         self._agenda.tally.ended += 1

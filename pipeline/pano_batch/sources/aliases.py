@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pano_batch.redaction import HIDDEN
 from pano_batch.settings import Hints
-from pano_batch.sources.identity import Source, source_id_of, web_source
+from pano_batch.sources.identity import Source, is_web_address, source_id_of, web_source
 from pano_batch.store.rows import UNCLAIMED, SourceRow
 
 _FORMAT_1_FILES = re.compile(
@@ -39,7 +39,7 @@ class Aliases:
         self._unclaimed: set[str] = set()
         self._signed: dict[str, str] = {}  # unclaimed ids, by the id that the URL has under any signature
         self._videos_by_page: Counter[str] = Counter()
-        for row in (row for row in rows if row.alias):
+        for row in (row for row in rows if row.alias and is_web_address(row.source)):
             if row.alias == UNCLAIMED:
                 self._note_unclaimed(row)
             else:

@@ -129,8 +129,10 @@ def _column(name: str) -> _Column | None:
     return None
 
 
-def may_hold_times(name: str) -> bool:
-    return _column(name) is not None
+def says_when(name: str, text: str) -> bool:
+    """Whether a cell of a row that has a clip is one of those that give it."""
+    column = _column(name)
+    return column is not None and column.role != "length" and (not text or column.holds_times(text))
 
 
 def _agreed(columns: Iterable[_Column], cells: Mapping[str, str]) -> float | None:

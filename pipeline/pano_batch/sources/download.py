@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import yt_dlp
 
 from pano_batch.errors import disk_fault
-from pano_batch.limits import Limits
+from pano_batch.limits import Bounds, Limits
 from pano_batch.media.layout import Tags
 from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.media.tags import note_tags
@@ -19,10 +19,14 @@ from pano_batch.sources.access import Access
 from pano_batch.sources.client import open_client
 from pano_batch.sources.clips import WHOLE
 from pano_batch.sources.failures import DownloadError, classify, refusal_in
-from pano_batch.sources.formats import choose_format, choose_sound, without_fallbacks
+from pano_batch.sources.formats import choose_format, choose_sound, offers_sound, without_fallbacks
 from pano_batch.sources.identity import YOUTUBE, Source
 from pano_batch.sources.pages import children, is_link, item_names, videos_in
 from pano_batch.store.rows import Facts
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) and 0 <= value < 2**63 else None  # a page can say anything
 
 
 def _facts(info: dict[str, Any], source: Source) -> Facts:
@@ -36,7 +40,11 @@ def _facts(info: dict[str, Any], source: Source) -> Facts:
         channel=text(info.get("channel") or info.get("uploader")),
         license=text(info.get("license")),
         duration_s=info.get("duration"),
+        view_count=_count(info.get("view_count")),
+        like_count=_count(info.get("like_count")),
     )
+    if offers_sound(info.get("formats") or []):
+        facts["has_audio"] = True  # though the format that is fetched may have none
     with suppress(ValueError):
         facts["upload_date"] = datetime.date.fromisoformat(info.get("upload_date") or "")
     clip = info.get("section_start"), info.get("section_end")  # as for youtube.com/clip/…
@@ -67,6 +75,7 @@ def download(
     width_px: int,
     with_sound: bool,
     limits: Limits,
+    bounds: Bounds,
     access: Access,
     was_a_list: bool,
 ) -> tuple[Path, Path | None, Tags | None] | list[Source]:
@@ -90,6 +99,7 @@ def download(
                 return children(source, videos)
             info = videos[0]
             facts |= _facts(info, source)
+            bounds.check(view_count=facts["view_count"], duration_s=facts["duration_s"])
             offers = {path: (offer := _choose(info, source, width_px, warnings))}
             if with_sound and (sound := choose_sound(info.get("formats") or [], offer)):
                 offers[sound_path] = sound

@@ -64,6 +64,11 @@ def choose_format(offers: Sequence[dict[str, Any]], *, max_width_px: int, must_b
     return min((spherical or videos)[::-1], key=cost)  # yt-dlp lists its own favourite last
 
 
+def offers_sound(offers: Sequence[dict[str, Any]]) -> bool:
+    """A format that is known to have no picture is sound, even if its codec isn't named."""
+    return any(one.get("acodec") != "none" and (one.get("acodec") or one.get("vcodec") == "none") for one in offers)
+
+
 def choose_sound(offers: Sequence[dict[str, Any]], video: dict[str, Any]) -> dict[str, Any] | None:
     """The format to take the sound from, unless the video's own has any. Ambisonics are best: they can be turned."""
     if video.get("acodec") != "none":

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pyarrow import fs
 
 from pano_batch.credentials import escape_credentials
+from pano_batch.delimited import plain_name
 from pano_batch.errors import ForbiddenError, UsageError
 from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.redaction import redact
@@ -21,6 +23,7 @@ from pano_batch.settings import Hints
 from pano_batch.sources.folders import footage_among, local_files
 from pano_batch.sources.identity import (
     VIDEO_ID,
+    Cells,
     Source,
     file_source,
     is_web_address,
@@ -33,6 +36,7 @@ from pano_batch.sources.lists import LIST_SUFFIXES, Entry, read_list
 from pano_batch.store.folder import OBJECT_STORES, Folder
 
 _LARGEST_LIST_BYTES = 2 << 30
+_BETWEEN_VALUES = "; "
 _SEVERAL_CELLS = re.compile(r"\t|[,;\s]\s*https?://|\.(mp4|webm|mkv|mov|jpe?g|png)(,|;(?!\w+=))|v=[\w-]{11}[,;\s]")
 _WORDS_NOT_ID = re.compile(r"([A-Z][a-z]+|[a-z]+([_-][a-z]+)+)(?<![cgkosw])")  # no real id ends in another small letter
 
@@ -167,7 +171,7 @@ def _resolve(entries: Iterable[Entry], base: str) -> Iterator[Source]:
                 raise title or problem
             title = title or problem
         started = started or bool(found)
-        yield from found or ()
+        yield from (replace(source, cells=entry.cells) if entry.cells else source for source in found or ())
     if title and not started:
         raise title
 
@@ -192,6 +196,13 @@ def read_if_list(argument: str) -> tuple[bytes, str] | None:
         raise UsageError(f"can't read {argument}: {error.strerror}") from None
 
 
+def list_or_folder(argument: str) -> str | None:
+    """Its absolute path or URI, if it may be one that a later command can read again."""
+    if is_web_address(argument) or _suffix(location := _locate(argument, str(Path.cwd()))) in MEDIA_SUFFIXES:
+        return None
+    return location if os.path.exists(os.path.realpath(location)) or location.startswith(OBJECT_STORES) else None  # noqa: PTH110
+
+
 def gather(arguments: Sequence[str], *, hints: Hints = Hints(), column: str | None = None) -> list[Source]:
     """In the order given, each once."""
     sources: dict[str, Source] = {}
@@ -206,9 +217,19 @@ def gather(arguments: Sequence[str], *, hints: Hints = Hints(), column: str | No
             found = list(_resolve([Entry("SOURCE", argument, hints)], str(Path.cwd())))
         for source in found:
             first = sources.setdefault(source.source_id, source)
-            if first.hints != source.hints:
-                sources[source.source_id] = replace(first, hints=_merged(first, source))
+            if (first.hints, first.cells) != (source.hints, source.cells):
+                cells = _joined(first.cells, source.cells)
+                sources[source.source_id] = replace(first, hints=_merged(first, source), cells=cells)
     return list(sources.values())
+
+
+def _joined(first: Cells, second: Cells) -> Cells:
+    """A source that is listed twice keeps both values of a column."""
+    headings, values = dict[str, str](), defaultdict[str, list[str]](list)
+    for heading, text in (*first, *second):
+        own = values[headings.setdefault(plain_name(heading), heading)]
+        own += [value for value in text.split(_BETWEEN_VALUES) if value and value not in own]
+    return tuple((heading, _BETWEEN_VALUES.join(texts)) for heading, texts in values.items())
 
 
 def _merged(first: Source, second: Source) -> Hints:

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 from urllib.parse import SplitResult, parse_qs, parse_qsl, urlencode, urlsplit
 
 from pano_batch.credentials import escape_credentials
@@ -12,6 +13,8 @@ from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.redaction import hide_path_tokens, redact_url
 from pano_batch.settings import Hints
 from pano_batch.sources.clips import WHOLE, Span, span_in_link
+
+Cells: TypeAlias = tuple[tuple[str, str], ...]  # each with its heading
 
 YOUTUBE = "youtube.com"
 VIDEO_ID = re.compile(r"[\w-]{11}", re.ASCII)
@@ -42,6 +45,7 @@ class Source:
     file_version: str | None = None  # None for a URL, or a file that isn't there
     page_item: str | None = None  # which of the videos on a page
     alias: str | None = None  # the id that it would have, if the dataset didn't know it by an older one
+    cells: Cells = ()  # of its list's other columns
 
 
 def source_id_of(key: str, hints: Hints) -> str:

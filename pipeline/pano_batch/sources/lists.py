@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,8 +19,8 @@ from pano_batch.errors import UsageError, first_line
 from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.redaction import redact
 from pano_batch.settings import Hints
-from pano_batch.sources.clips import may_hold_times, spans_in_row
-from pano_batch.sources.identity import VIDEO_ID, is_web_address
+from pano_batch.sources.clips import WHOLE, says_when, spans_in_row
+from pano_batch.sources.identity import VIDEO_ID, Cells, is_web_address
 from pano_batch.sources.spreadsheets import sheets_as_text
 
 _JSON, _PLAYLISTS, _WORKBOOKS = (".json", ".jsonl", ".ndjson"), (".m3u", ".m3u8"), (".xlsx", ".xlsm")
@@ -29,7 +30,9 @@ LIST_SUFFIXES = frozenset({*_TEXTS, ".parquet", *_JSON, *_PLAYLISTS, *_WORKBOOKS
 # In order of preference: beside a `url`, an `id` is only a row's number.
 _SOURCE_NAMES = "url path video_url youtube_url link source file filename file_name urls video_id youtube_id id"
 _SOURCE_COLUMNS = tuple(_SOURCE_NAMES.split())
+_PARQUET_BATCH_ROWS = 1024
 _LAYOUT_COLUMNS = ("projection", "stereo")
+SHIPPED_CELLS = "pano_batch_cells"  # in the list that `submit` sends, where no name in it is taken for a hint
 _PLAYLIST_TIME = re.compile(r"#EXTVLCOPT:(start|stop)-time=(.*)")
 
 
@@ -39,6 +42,7 @@ class Entry:
     text: str
     hints: Hints
     may_be_title: bool = False  # in plain text, a line before the first source
+    cells: Cells = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,20 +54,36 @@ class _Reading:
     exists: Callable[[str], bool]  # whether a text is the name of a file or folder, from the list's own folder
 
 
+def _other_cells(row: Row, source_column: str, *, has_clip: bool) -> Cells:
+    """Those that mean nothing to us. A second column of one name is numbered."""
+    cells, counts = [], Counter[str]()
+    for heading, text in zip_longest(row.headings, row.texts[: len(row.headings)], fillvalue=""):
+        name = plain_name(heading)
+        counts[name] += 1
+        if heading and name not in (source_column, *_LAYOUT_COLUMNS) and not (has_clip and says_when(name, text)):
+            shown = heading if counts[name] == 1 else f"{heading}_{counts[name]}"
+            cells.append((_storable(shown), _storable(redact(text) if "://" in text else text)))
+    return tuple(cells)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # JSON may hold half a character
+
+
 def _entries(rows: Iterable[Row], reading: _Reading) -> Iterator[Entry]:
     wanted = reading.wanted
     for row in rows:
         present = [name for name in wanted if name in row.cells]
         # A row may have its `url` or its `path`, but a row's number is no stand-in for either.
-        text = next(
-            (row.cells[name] for name in present if row.cells[name] and (name != "id" or present == ["id"])), ""
-        )
-        if not text:
+        column = next((name for name in present if row.cells[name] and (name != "id" or present == ["id"])), None)
+        if column is None:
             raise row.error(f"no source in the column {present[0]!r}" if present else _no_column(row.cells, wanted))
         layout: dict[str, Any] = {name: plain_name(row.cells[name]) for name in _LAYOUT_COLUMNS if row.cells.get(name)}
         try:
             for start_s, end_s in spans_in_row(row.cells):
-                yield Entry(row.place, text, replace(reading.defaults, start_s=start_s, end_s=end_s, **layout))
+                hints = replace(reading.defaults, start_s=start_s, end_s=end_s, **layout)
+                cells = _other_cells(row, column, has_clip=(start_s, end_s) != WHOLE)
+                yield Entry(row.place, row.cells[column], hints, cells=cells)
         except ValueError as error:
             raise row.error(str(error)) from None
 
@@ -81,22 +101,28 @@ def _cell(value: Any) -> str:
     return "" if value is None or value != value else str(value).strip()
 
 
+def _text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else _cell(value)
+
+
 def _record_rows(records: Iterable[tuple[str, Mapping[str, Any]]]) -> Iterator[Row]:
     """Takes each record with its place. Empty ones are passed over, as blank lines are."""
     for place, record in records:
         cells = {plain_name(name): _cell(value) for name, value in record.items()}
+        shown = record[SHIPPED_CELLS] if isinstance(record.get(SHIPPED_CELLS), dict) else record
         if any(cells.values()):
-            yield Row(place, cells)
+            yield Row(place, cells, list(shown), list(map(_text, shown.values())))
 
 
 def _parquet_records(data: bytes, name: str, wanted: tuple[str, ...]) -> Iterator[tuple[str, Mapping[str, Any]]]:
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         plain = {column: plain_name(column) for column in file.schema_arrow.names}
-        if not (sources := [column for column in plain if plain[column] in wanted]):
+        if not set(plain.values()) & set(wanted):
             raise UsageError(f"{name}: {_no_column(plain, wanted)}")
-        hints = [column for column in plain if plain[column] in _LAYOUT_COLUMNS or may_hold_times(plain[column])]
-        batches = file.iter_batches(columns=list(dict.fromkeys(sources + hints)))
+        # Bytes are mostly pictures, which would make every row of `sources` as large.
+        kept = [one.name for one in file.schema_arrow if plain[one.name] in wanted or "binary" not in str(one.type)]
+        batches = file.iter_batches(_PARQUET_BATCH_ROWS, columns=kept)
         records = (record for batch in batches for record in batch.to_pylist())
         yield from ((f"{name}, row {number}", record) for number, record in enumerate(records, start=1))
     except (pa.ArrowInvalid, OSError) as error:

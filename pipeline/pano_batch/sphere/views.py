@@ -8,12 +8,16 @@ import cv2
 import numpy as np
 
 from pano_batch.arrays import Array, Picture
+from pano_batch.checks import check_count
+from pano_batch.errors import UsageError
 from pano_batch.sphere.geometry import map_directions, rotation, to_angles_deg
 from pano_batch.sphere.sampling import to_pixels
 
 SubjectKind = Literal["person", "animal", "vehicle"]
 
 _MOST_SHRINK = 1.1  # that needs no filter
+_LONGEST_SIDE_PX = 32_000  # OpenCV's limit is a little more
+_OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
 def half_extent(fov_deg: float) -> float:
@@ -27,7 +31,11 @@ def fov_of(half_extent: float) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """A level camera at the sphere's centre. Its four angles alone reproduce its crop."""
+    """A level camera at the sphere's centre. Its four angles alone reproduce its crop.
+
+    Yaw is 0 at the panorama's centre and positive to the right. Pitch is positive upward. The fields of view are the
+    whole angles across and down. Raises `PanoError` for angles that no camera can have.
+    """
 
     yaw_deg: float
     pitch_deg: float
@@ -35,10 +43,12 @@ class View:
     vfov_deg: float
 
     def __post_init__(self) -> None:
+        for name in ("yaw_deg", "pitch_deg", "hfov_deg", "vfov_deg"):  # NumPy's doubles would widen OpenCV's maps
+            object.__setattr__(self, name, float(getattr(self, name)))
         if not (math.isfinite(self.yaw_deg) and abs(self.pitch_deg) <= 90):
-            raise ValueError(f"yaw {self.yaw_deg}°, pitch {self.pitch_deg}° is no direction: pitch lies within ±90°")
+            raise UsageError(f"yaw {self.yaw_deg}°, pitch {self.pitch_deg}° is no direction: pitch lies within ±90°")
         if not (0 < self.hfov_deg < 180 and 0 < self.vfov_deg < 180):
-            raise ValueError(f"a view spans between 0° and 180° each way, not {self.hfov_deg}° × {self.vfov_deg}°")
+            raise UsageError(f"a view spans between 0° and 180° each way, not {self.hfov_deg}° × {self.vfov_deg}°")
 
     @property
     def angles_deg(self) -> tuple[float, float, float, float]:
@@ -158,7 +168,13 @@ def aim(view: View, size_px: tuple[int, int], *, height: int, width: int, grid_p
 
 
 def crop(panorama: Picture, view: View, *, longer_side_px: int = 512) -> Picture:
-    """The view's picture, filtered where it has fewer pixels than the panorama has there."""
-    size_px = crop_size_px(view, longer_side_px=longer_side_px)
+    """The view's picture, from a (height, width, channels) equirectangular array, and of the same type.
+
+    Its pixels are square, and it is filtered where it has fewer of them than the panorama has there.
+    """
+    check_count("longer_side_px", longer_side_px, 1, _LONGEST_SIDE_PX)
+    panorama, size_px = np.asarray(panorama), crop_size_px(view, longer_side_px=int(longer_side_px))
+    if panorama.ndim not in (2, 3) or panorama.dtype not in _OPENCV_TYPES or not panorama.size:
+        raise UsageError(f"a panorama is a (height, width, 3) array of uint8, not {panorama.shape} of {panorama.dtype}")
     aimed = aim(view, size_px, height=panorama.shape[0], width=panorama.shape[1])
     return aimed.shoot(aimed.patch(panorama))

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pano_batch.errors import SourceError
-from pano_batch.limits import Limits
+from pano_batch.errors import OutOfBoundsError, SourceError
+from pano_batch.limits import Bounds, Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.layout import Tags
 from pano_batch.scratch import hold, scratch_folder, take_over
@@ -22,6 +22,7 @@ class DownloadWork:
     width_px: int  # that would do
     with_sound: bool
     limits: Limits
+    bounds: Bounds
     access: Access
     owner: str  # of the file, while it waits to be decoded
     was_a_list: bool = False  # so its video is one of a list, even if it is now the only one
@@ -62,13 +63,14 @@ def download_source(work: DownloadWork, watch: Stopwatch) -> Downloaded | Listed
                 width_px=work.width_px,
                 with_sound=work.with_sound,
                 limits=work.limits,
+                bounds=work.bounds,
                 access=work.access,
                 was_a_list=work.was_a_list,
             )
         except LayoutError as error:  # the site says that it is flat
             return Rejected(error, "layout", facts | {"projection": error.projection, "stereo": error.stereo})
         except SourceError as error:
-            return Rejected(error, "download", facts)
+            return Rejected(error, "bounds" if isinstance(error, OutOfBoundsError) else "download", facts)
         if isinstance(got, list):
             return Listed(got)
         hold(scratch, owner=work.owner)

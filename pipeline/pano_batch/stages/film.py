@@ -23,6 +23,7 @@ from pano_batch.stages.download import Downloaded
 from pano_batch.stages.originals import fetch_original
 from pano_batch.stages.stage import Progress, Stage
 from pano_batch.stopwatch import Stopwatch
+from pano_batch.store.choosing import view_number
 from pano_batch.store.folder import Folder
 from pano_batch.store.parts import Parts
 from pano_batch.store.reading import region_of
@@ -50,6 +51,7 @@ class FilmWork:
     reel: Reel
     folder: Folder
     limits: Limits
+    views: tuple[int, ...] | None = None  # the numbers of the regions that it may show; None for all
 
 
 @dataclass(frozen=True)
@@ -70,16 +72,18 @@ def _perceiver() -> Perceiver:
     return load_perceiver(choose_model("default"), device="cpu")
 
 
-def _moments(parts: Parts) -> list["Moment"]:
+def _moments(parts: Parts, views: tuple[int, ...] | None) -> list["Moment"]:
     from pano_batch.summary.camera.editing import Moment
 
     regions, moments = {(row["frame_index"], row["rank"]): row for row in parts.read("rois")}, []
     for row in parts.read("summaries"):
+        if views is not None and view_number(row["frame_index"], row["rank"]) not in views:
+            continue
         region, span_s = regions[row["frame_index"], row["rank"]], (row["start_s"], row["end_s"])
         known = {"position": row["position"], "scene": row["scene"], "time_s": region["time_s"]}
         moments.append(Moment(**known, span_s=span_s, region=region_of(region)))
     if not moments:
-        raise UnusableError("it has no highlights")
+        raise UnusableError("it has no highlights" + " that --where holds for" * (views is not None))
     return moments
 
 
@@ -163,7 +167,7 @@ def _write(
                 for file in (table, video):
                     output.write_file(stem + file.suffix, file)
     _claim(output, output.left_alone)  # the user's, which have appeared meanwhile
-    output.finish(seal=seal_of(work.row, work.reel))
+    output.finish(seal=seal_of(work.row, work.reel, work.views))
 
 
 def film(work: FilmWork, watch: Stopwatch) -> Generator[Progress, None, Filmed]:
@@ -173,7 +177,10 @@ def film(work: FilmWork, watch: Stopwatch) -> Generator[Progress, None, Filmed]:
             path = fetch_original(work.source, work.download, work.limits, stack)
         if row.file_version and version_of(work.source.location) != row.file_version:
             raise SourceError("it has changed since it was ingested: name it to `pano-batch run --reel`")
-        moments, output = [] if reel.kind == "whole" else _moments(work.parts), own_part(work.folder, row, reel)
+        moments, output = (
+            [] if reel.kind == "whole" else _moments(work.parts, work.views),
+            own_part(work.folder, row, reel),
+        )
         positions = [one.position for one in moments] if reel.kind == "clips" else [None]
         _claim(output, [reel_stem(row, reel, position=one) + suffix for one in positions for suffix in _SUFFIXES])
         with watch("watch"):

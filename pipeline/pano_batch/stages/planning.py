@@ -1,9 +1,10 @@
 """What a source has left to do: the difference between its row and what a command asks for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, urlsplit
 
 from pano_batch.errors import SourceError
+from pano_batch.limits import Bounds
 from pano_batch.redaction import HIDDEN, redact_url
 from pano_batch.settings import Hints, Reel
 from pano_batch.sources.identity import Source, is_web_address, web_source
@@ -18,6 +19,7 @@ class Wish:
     redo: bool = False
     retry_failed: bool = False
     discard_frames: bool = False
+    bounds: Bounds = field(default_factory=Bounds)
 
 
 def blank_row(source: Source) -> SourceRow:
@@ -33,6 +35,7 @@ def blank_row(source: Source) -> SourceRow:
         page_item=source.page_item,
         store_options=_store_options(source.location),
         alias=source.alias,
+        extra={heading: text for heading, text in source.cells if text} or None,
     )
 
 
@@ -120,6 +123,8 @@ def needs_ingest(row: SourceRow, source: Source, wish: Wish) -> bool:
         return True
     if wish.overwrite and contradicts(row, source):
         return True
+    if attempt.stage == "bounds":
+        return not wish.bounds.why_not(view_count=attempt.view_count, duration_s=attempt.duration_s)
     if attempt.status == "skipped":
         return attempt.stage == "layout" and bool(source.hints.projection or source.hints.stereo)
     return attempt.status == "failed" and wish.retry_failed and not attempt.has_frames

@@ -3,32 +3,38 @@
 import itertools
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pano_batch.arrays import Array, Picture
-from pano_batch.errors import SourceError, SuspectError
-from pano_batch.limits import Limits
+from pano_batch.errors import OutOfBoundsError, SourceError, SuspectError
+from pano_batch.limits import Bounds, Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.losses import Loss, describe
-from pano_batch.pictures import encode_map, encode_preview
+from pano_batch.pictures import encode_jpeg, encode_map, preview_of
 from pano_batch.settings import Sampling
+from pano_batch.sources.content import content_key
 from pano_batch.sources.identity import Source
 from pano_batch.stages.download import Downloaded, Rejected
 from pano_batch.stages.originals import fetch_original
 from pano_batch.stages.stage import Progress, Stage
+from pano_batch.stages.survey import Surveyed, conclude
 from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.handover import delete_frames_from
 from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
 from pano_batch.store.parts import Parts, Row, StoredParts
 from pano_batch.store.rows import Facts, Step
+from pano_batch.summary.facts import Impression, Survey, impression_of
 
 if TYPE_CHECKING:
     from pano_batch.media.reading import Media
+
+_LEAST_OPENING_S = 0.25  # so that a fingerprint has two frames at fixed times
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,19 +44,16 @@ class SampleWork:
     parts: StoredParts
     sampling: Sampling
     limits: Limits
+    bounds: Bounds
     threads: int
     keeps_download: bool = False  # for its reel
 
 
-@dataclass(frozen=True)
-class Sampled:
-    facts: Facts
-
-
-def frame_row(parts: Parts, frame: Picture, covered: Array | None, *, frame_index: int, time_s: float) -> Row:
+def frame_row(parts: Parts, frame: Picture, preview: Picture, covered: Array | None, *, time_s: float) -> Row:
+    """It is numbered when it is written."""
     coverage = None if covered is None else encode_map(covered.astype(np.float32))
-    pictures = {"image": parts.pack(frame), "preview": encode_preview(frame), "coverage": coverage}
-    return {"frame_index": frame_index, "time_s": time_s, **pictures}
+    pictures = {"image": parts.pack(frame), "preview": encode_jpeg(preview), "coverage": coverage}
+    return {"frame_index": 0, "time_s": time_s, **pictures}
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class _Batch:
     """What came of some of a video's stamps."""
 
     rows: list[Row]  # not yet numbered
+    impressions: list[Impression]
     losses: list[Loss]
     seconds: dict[str, float]
 
@@ -66,7 +70,7 @@ def _read_batch(parts: Parts, media: "Media", first: int) -> _Batch:
     from pano_batch.media.reading import read_frames
 
     watch, stamps = Stopwatch(), media.stamps[first : first + CHUNK_FRAMES]
-    frames, rows, losses = read_frames(media, stamps), [], []
+    frames, rows, impressions, losses = read_frames(media, stamps), [], [], []
     for _ in stamps:
         with watch("decode"):
             frame = next(frames)
@@ -76,9 +80,12 @@ def _read_batch(parts: Parts, media: "Media", first: int) -> _Batch:
         if frame.follows_damage:
             losses.append(Loss(frame.time_s, "flawed"))
         with watch("encode"):
-            rows.append(frame_row(parts, frame.picture, frame.covered, frame_index=0, time_s=frame.time_s))
+            preview = preview_of(frame.picture)
+            rows.append(frame_row(parts, frame.picture, preview, frame.covered, time_s=frame.time_s))
+        with watch("facts"):
+            impressions.append(impression_of(preview, frame.covered))
     frames.close()
-    return _Batch(rows, losses, watch.seconds)
+    return _Batch(rows, impressions, losses, watch.seconds)
 
 
 def _write_chunk(parts: Parts, chunk: int, rows: list[Row]) -> None:
@@ -86,7 +93,9 @@ def _write_chunk(parts: Parts, chunk: int, rows: list[Row]) -> None:
     parts.write("frames", numbered, chunk=chunk)
 
 
-def _write_frames(work: SampleWork, media: "Media", watch: Stopwatch) -> Generator[Progress, None, Facts]:
+def _write_frames(
+    work: SampleWork, media: "Media", survey: Survey, watch: Stopwatch
+) -> Generator[Progress, None, Facts]:
     """Frames are numbered without gaps, so one that is left out moves the later ones up."""
     starts, count = range(0, len(media.stamps), CHUNK_FRAMES), 0
     waiting: list[Row] = []
@@ -99,6 +108,9 @@ def _write_frames(work: SampleWork, media: "Media", watch: Stopwatch) -> Generat
             for batch in each(partial(_read_batch, work.parts, media), these):
                 waiting, losses = waiting + batch.rows, losses + batch.losses
                 watch.add(batch.seconds)
+                with watch("facts"):
+                    for impression in batch.impressions:
+                        survey.add(impression)
             due = len(waiting) if is_last else len(waiting) // CHUNK_FRAMES * CHUNK_FRAMES
             chunks = [waiting[start : start + CHUNK_FRAMES] for start in range(0, due, CHUNK_FRAMES)]
             with watch("write"):
@@ -112,7 +124,20 @@ def _write_frames(work: SampleWork, media: "Media", watch: Stopwatch) -> Generat
     return Facts(frame_count=count, left_out=describe(losses, media.gaps))
 
 
-def _media_facts(media: "Media") -> Facts:
+def _survey_opening(media: "Media", survey: Survey) -> None:
+    """For a video that gave one frame, which can't say whether anything moves. It goes on only while nothing does."""
+    from pano_batch.media.reading import opening_stamps, read_frames
+
+    with closing(read_frames(media, opening_stamps(media))) as frames:
+        for frame in (frame for frame in frames if not isinstance(frame, Loss)):
+            survey.add(impression_of(preview_of(frame.picture), frame.covered))
+            if not survey.is_still and frame.time_s > (media.hints.start_s or 0) + _LEAST_OPENING_S:
+                return
+
+
+def _media_facts(media: "Media", path: Path, download: Downloaded | None) -> Facts:
+    from pano_batch.media.details import rate_and_sound, taken_at
+
     layout, (width, height) = media.layout, media.frame_size
     facts = Facts(
         kind="video" if media.video else "photo",
@@ -124,32 +149,45 @@ def _media_facts(media: "Media") -> Facts:
     )
     if media.duration_s:  # else what the site said stands
         facts["duration_s"] = media.duration_s
+    if media.video:
+        facts["fps"], has_track = rate_and_sound(media.video)
+        facts["has_audio"] = has_track or bool(download and download.facts.get("has_audio"))
+    else:
+        facts["taken_at"] = taken_at(path)
     return facts
 
 
-def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, None, Sampled | Rejected]:
+def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, None, Surveyed | Rejected]:
     from pano_batch.media.reading import open_media
 
-    facts: Facts = {}
+    facts, survey = Facts(), Survey()
     step: Step = "download"
     try:
         with ExitStack() as stack:
             with watch("download"):
                 path = fetch_original(work.source, work.download, work.limits, stack, keep=work.keeps_download)
                 noted = work.download.noted if work.download else None
+                if not work.download:
+                    facts["content_key"] = content_key(str(path))
             step = "decode"
             with watch("decode"):
                 opened = open_media(path, work.sampling, work.source.hints, work.limits, noted=noted)
                 media = stack.enter_context(opened)
-            facts = _media_facts(media)
-            facts |= yield from _write_frames(work, media, watch)
+            facts |= _media_facts(media, path, work.download)
+            work.bounds.check(duration_s=media.duration_s)
+            facts |= yield from _write_frames(work, media, survey, watch)
+            if not survey.has_pair:
+                with watch("facts"):
+                    _survey_opening(media, survey)
     except SuspectError:  # the driver counts these
         raise
     except LayoutError as error:
-        return Rejected(error, "layout", {"projection": error.projection, "stereo": error.stereo})
+        return Rejected(error, "layout", facts | {"projection": error.projection, "stereo": error.stereo})
+    except OutOfBoundsError as error:
+        return Rejected(error, "bounds", facts)
     except SourceError as error:
         return Rejected(error, step, facts)
-    return Sampled(facts)
+    return conclude(survey, facts)
 
 
-SAMPLE: Stage[SampleWork, Sampled | Rejected] = Stage(name="decode", function=sample_source)
+SAMPLE: Stage[SampleWork, Surveyed | Rejected] = Stage(name="decode", function=sample_source)

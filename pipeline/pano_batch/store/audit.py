@@ -18,6 +18,7 @@ from pano_batch.store.layout import (
     CHUNK_FRAMES,
     DAMAGE_NOTES,
     EMPTY_PART,
+    PACKED_TABLES,
     PART_TABLES,
     STRAYS,
     chunk_count,
@@ -76,6 +77,10 @@ def audit(folder: Folder, catalog: Catalog, say: Callable[[str], None]) -> None:
     is_small = sum(chunk_count(row.frame_count) for row in catalog) <= MOST_CHUNKS_LISTED
     doubted = {parse_part_name(name)[0] for name in reported}
     _set_aside(folder, catalog.strays, say)
+    for table in PACKED_TABLES:
+        _set_aside(
+            folder, [f"{table}/{one.base_name}" for one in folder.entries(table) if is_stray(one.base_name)], say
+        )
     for table in PART_TABLES:
         if is_small or table in doubted or not folder.exists(f"{table}/{EMPTY_PART}"):
             changed_ns = {f"{table}/{entry.base_name}": entry.mtime_ns for entry in folder.entries(table)}

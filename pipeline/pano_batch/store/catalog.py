@@ -1,16 +1,16 @@
 """The `sources` table. A source's row is its commit: it changes only after the source's files are in place."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from pano_batch.errors import StorageError
 from pano_batch.store.folder import Folder
-from pano_batch.store.layout import EMPTY_PART, SOURCES_BACKUP, is_ours, is_stray
+from pano_batch.store.layout import EMPTY_PART, SOURCES_BACKUP, is_ours, is_stray, numbered_name
 from pano_batch.store.manifest import Manifest
-from pano_batch.store.migration import add_columns_of_format_2
-from pano_batch.store.rows import FIELDS, JSON_FIELDS, SourceRow, from_json, to_cell
+from pano_batch.store.migration import fill_columns_of_format_2
+from pano_batch.store.rows import FIELDS, JSON_FIELDS, SourceRow, cells_of, from_json
 from pano_batch.store.schemas import SCHEMAS, from_parquet, to_parquet
 
 # Few enough that a commit costs the same in a dataset of any size; enough that 100,000 sources are read in a moment.
@@ -21,11 +21,7 @@ _ROWS_A_FILE = 500
 class _File:
     rows: dict[str, SourceRow] = field(default_factory=dict)
     stamp: tuple[int, int] = (0, 0)  # its time of change in ns, and its size, when it was read
-    needs_rewriting: bool = False  # it is of format 1, or only its backup is whole
-
-
-def _base_name(number: int) -> str:
-    return f"part-{number:05d}.parquet"
+    needs_rewriting: bool = False  # it lacks columns, or only its backup is whole
 
 
 def _stamp(entry: Any) -> tuple[int, int]:
@@ -67,18 +63,20 @@ class Catalog:
     def _read(self, number: int, stamp: tuple[int, int]) -> _File:
         for place in ("sources", SOURCES_BACKUP):
             with suppress(FileNotFoundError, ValueError):
-                table = self._folder.parse(f"{place}/{_base_name(number)}", from_parquet)
+                table = self._folder.parse(f"{place}/{numbered_name(number)}", from_parquet)
                 break
         else:
-            raise StorageError(f"{self._folder}/sources/{_base_name(number)} is damaged: restore it from a copy")
+            raise StorageError(f"{self._folder}/sources/{numbered_name(number)} is damaged: restore it from a copy")
         columns = {name: _values(table[name]) for name in table.column_names}
-        if is_format_1 := "summarized_with" not in columns:
-            add_columns_of_format_2(columns, self._manifest)
+        lacking = {name: [None] * len(table) for name in FIELDS if name not in columns}
+        columns |= lacking
+        if "summarized_with" in lacking:
+            fill_columns_of_format_2(columns, self._manifest)
             self.has_format_1 = True
         else:
             columns |= {name: [text and from_json(name, text) for text in columns[name]] for name in JSON_FIELDS}
         rows = dict(zip(columns["source_id"], map(SourceRow, *(columns[name] for name in FIELDS)), strict=True))
-        return _File(rows, stamp, needs_rewriting=is_format_1 or place == SOURCES_BACKUP)
+        return _File(rows, stamp, needs_rewriting=bool(lacking) or place == SOURCES_BACKUP)
 
     def __iter__(self) -> Iterator[SourceRow]:
         return (row for file in self._files.values() for row in file.rows.values())
@@ -89,10 +87,13 @@ class Catalog:
     def get(self, source_id: str) -> SourceRow | None:
         return self[source_id] if source_id in self._file_of else None
 
+    def file_number(self, source_id: str) -> int:
+        return self._file_of[source_id]
+
     def latest(self, source_id: str) -> SourceRow:
         """For readers: the row as it is stored now, though another command may be writing."""
         number = self._file_of[source_id]
-        stamp = _stamp(self._folder.info(f"sources/{_base_name(number)}"))
+        stamp = _stamp(self._folder.info(f"sources/{numbered_name(number)}"))
         if stamp[1] and stamp != self._files[number].stamp:
             file = self._read(number, stamp)
             self._files[number] = _File(self._files[number].rows | file.rows, stamp)
@@ -122,15 +123,7 @@ class Catalog:
     def commit(self) -> None:
         for number in sorted(self._changed):
             rows = self._files[number].rows.values()
-            data = to_parquet({name: _cells(name, rows) for name in FIELDS}, SCHEMAS["sources"])
+            data = to_parquet({name: cells_of(name, rows) for name in FIELDS}, SCHEMAS["sources"])
             for place in (SOURCES_BACKUP, "sources"):
-                self._folder.write(f"{place}/{_base_name(number)}", data)
+                self._folder.write(f"{place}/{numbered_name(number)}", data)
             self._changed.remove(number)
-
-
-def _cells(name: str, rows: Iterable[SourceRow]) -> list[object]:
-    values = [getattr(row, name) for row in rows]
-    if name not in JSON_FIELDS:
-        return values
-    cells = {key: to_cell(name, value) for key, value in {id(value): value for value in values}.items()}  # each once
-    return [cells[id(value)] for value in values]

@@ -12,6 +12,7 @@ SOURCES_BACKUP = "sources-backup"
 MANIFEST_BACKUP = f"{SOURCES_BACKUP}/settings.json"
 DRAFTS = f"{WORKSHOP}/drafts"  # replacements that aren't whole yet, laid out as the tables are
 DAMAGE_NOTES = f"{WORKSHOP}/damaged"  # an empty file for each that a reading command couldn't use
+DUPLICATES_DUE = f"{WORKSHOP}/duplicates-due"  # an empty file, for as long as `duplicate_of` lags behind
 LEDGER = ".pano-batch"  # in a folder of outputs: JSON files that name those that we wrote
 STRAYS = "set-aside"  # copies of our files that another program put among the tables
 
@@ -19,6 +20,7 @@ CHUNK_FRAMES = 16  # in a file of frames, saliency or crops
 MOST_WRITERS = 8  # threads that write one source's frames
 RESULT_TABLES = ("saliency", "crops", "rois", "summaries")
 PART_TABLES = ("frames", *RESULT_TABLES)
+PACKED_TABLES = ("highlight_rois", "fingerprints", "embeddings")
 _CHUNKED_TABLES = ("frames", "saliency", "crops")
 _OUR_STEM = re.compile(r"empty|part-\d{5,}|[0-9a-f]{16}-\d{5,}")
 
@@ -29,6 +31,11 @@ def chunk_count(frame_count: int) -> int:
 
 def part_name(table: str, source_id: str, chunk: int = 0) -> str:
     return f"{table}/{source_id}-{chunk:05d}.parquet"
+
+
+def numbered_name(number: int) -> str:
+    """Of a file that holds many sources' rows."""
+    return f"part-{number:05d}.parquet"
 
 
 def parse_part_name(name: str) -> tuple[str, str]:

@@ -17,7 +17,7 @@ from typing import Any
 
 import psutil
 
-from pano_batch.errors import PanoError, StorageError
+from pano_batch.errors import InUseError, StorageError
 from pano_batch.store.folder import Folder
 
 _LEASES = "_leases"
@@ -53,7 +53,7 @@ def _give_way(folder: Folder, own: str) -> None:
             except ValueError:  # damaged, so only its age can tell
                 holder = {"space": "unknown", "pid": "unknown"}
             if _is_alive(holder, (now_ns - entry.mtime_ns) / 1e9):
-                raise PanoError(
+                raise InUseError(
                     f"{folder} is in use by another command (process {holder['pid']} on {holder['space'].split()[0]}); "
                     f"wait for it, or for {_EXPIRY_S} s if that machine has died"
                 )

@@ -4,8 +4,12 @@ One rule runs through them: what a source has stays until its replacement is who
 frames or results is a *draft*, a row within its row. Its files lie apart, and a *handover* moves them into the tables.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
 
+from pano_batch.delimited import plain_name
 from pano_batch.errors import DamagedError, SourceError
 from pano_batch.settings import Sampling
 from pano_batch.store.layout import DRAFTS, RESULT_TABLES
@@ -14,7 +18,10 @@ from pano_batch.store.rows import Facts, Handover, Recipe, SourceRow, Step
 
 def queued(row: SourceRow | None, blank: SourceRow) -> SourceRow:
     """It is to be ingested. `blank` holds what is known of it without opening it."""
-    if row is None or not row.frame_count:
+    if row is None:
+        return blank
+    blank = replace(blank, extra=row.extra)
+    if not row.frame_count:
         return blank
     if row.status == "failed" or row.damaged_file:
         return replace(row, draft=blank)
@@ -24,6 +31,54 @@ def queued(row: SourceRow | None, blank: SourceRow) -> SourceRow:
 def claimed(row: SourceRow, alias: str | None) -> SourceRow:
     """A command has named this source of format 1, so it is known which id it would have now."""
     return replace(row, alias=alias)
+
+
+def _with_draft(row: SourceRow, **changes: Any) -> SourceRow:
+    """For what holds of a source whichever try at it counts."""
+    return replace(row, draft=row.draft and replace(row.draft, **changes), **changes)
+
+
+def labelled(row: SourceRow, cells: Sequence[tuple[str, str]]) -> SourceRow:
+    """A list has given it these columns. An empty cell takes a value away, and columns that the list lacks stay."""
+    given = {plain_name(name) for name, _ in cells}
+    kept = {name: text for name, text in (row.extra or {}).items() if plain_name(name) not in given}
+    extra = kept | {name: text for name, text in cells if text} or None
+    return row if extra == row.extra else _with_draft(row, extra=extra)
+
+
+def moved(row: SourceRow, blank: SourceRow) -> SourceRow:
+    """Its file has been found where `blank` says."""
+    if row.draft and row.draft.file_version == row.file_version:
+        row = replace(row, draft=replace(row.draft, file_version=blank.file_version))
+    return _with_draft(
+        replace(row, file_version=blank.file_version),
+        source=blank.source,
+        title=row.title and PurePosixPath(blank.source).stem,
+        store_options=blank.store_options,
+        alias=blank.alias,
+    )
+
+
+def surveyed(row: SourceRow, facts: Facts) -> SourceRow:
+    """Facts that were found later than its frames fill only what is unknown."""
+    unknown: dict[str, Any] = {name: value for name, value in facts.items() if getattr(row, name) is None}
+    return replace(row, **unknown)
+
+
+def marked(row: SourceRow, duplicate_of: str | None) -> SourceRow:
+    return _with_draft(row, duplicate_of=duplicate_of)
+
+
+def emptied(row: SourceRow) -> SourceRow:
+    """It is to be removed. Its row stays until its files are gone, so that a kill leaves none that no row counts."""
+    old_frame_count = max(row.frame_count, row.handover.old_frame_count if row.handover else 0)
+    return SourceRow(
+        source_id=row.source_id,
+        source=row.source,
+        alias=row.alias,
+        reason="its removal was interrupted",
+        handover=Handover(old_frame_count=old_frame_count),
+    )
 
 
 def withdrawn(row: SourceRow) -> SourceRow | None:

@@ -36,8 +36,8 @@ def widen_rois(folder: Folder, pool: Executor) -> None:
         list(pool.map(partial(_widen, folder), batch))
 
 
-def add_columns_of_format_2(columns: dict[str, list[Any]], manifest: Manifest) -> None:
-    """Takes a file of `sources`, by column."""
+def fill_columns_of_format_2(columns: dict[str, list[Any]], manifest: Manifest) -> None:
+    """Takes a file of `sources`, by column, in which the new ones are all null."""
     statuses = columns["status"]
     were_ingested = [
         status in ("ingested", "summarized") or stage == "summarize"
@@ -52,5 +52,3 @@ def add_columns_of_format_2(columns: dict[str, list[Any]], manifest: Manifest) -
     for name, values in (("given_projection", projections), ("given_stereo", columns["stereo"])):
         columns[name] = [value if was else None for value, was in zip(values, were_given, strict=True)]
     columns["alias"] = [UNCLAIMED if _MAY_HAVE_ANOTHER_ID.match(source) else None for source in columns["source"]]
-    for name in ("left_out", "damaged_file", "page_item", "store_options", "draft", "handover"):
-        columns[name] = [None] * len(statuses)

@@ -1,7 +1,7 @@
 """One source's rows in the tables other than `sources`."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 from pano_batch.arrays import Picture
 from pano_batch.errors import DamagedError, StorageError
 from pano_batch.pictures import decode_picture, encode_jpeg
-from pano_batch.store.folder import Folder
+from pano_batch.store.folder import Folder, Parsed
 from pano_batch.store.layout import DRAFTS, MANIFEST, part_name
 from pano_batch.store.schemas import IMAGE, SCHEMAS, from_parquet, to_parquet
 
@@ -105,15 +105,14 @@ def _to_rows(table: Any) -> list[Row]:
     return rows
 
 
-def read_rows(folder: Folder, name: str, columns: Sequence[str] | None = None) -> list[Row]:
-    """Raises DamagedError if the fault is this file's, and StorageError if it is the whole store's."""
+def _read(folder: Folder, name: str, columns: Sequence[str] | None, convert: Callable[[Any], Parsed]) -> Parsed:
     # Only these columns' bytes are fetched. If that fails, reading the whole file tells why.
     with suppress(OSError, ValueError):
         if columns:
             with folder.system.open_input_file(folder.path(name)) as file:
-                return _to_rows(from_parquet(file, columns))
+                return convert(from_parquet(file, columns))
     try:
-        return folder.parse(name, lambda data: _to_rows(from_parquet(data, columns)))
+        return folder.parse(name, lambda data: convert(from_parquet(data, columns)))
     except FileNotFoundError:
         problem = "is missing"
     except ValueError:
@@ -122,3 +121,13 @@ def read_rows(folder: Folder, name: str, columns: Sequence[str] | None = None) -
         problem = f"can't be read ({error})"
     _check_reachable(folder)
     raise DamagedError(name, problem)
+
+
+def read_rows(folder: Folder, name: str, columns: Sequence[str] | None = None) -> list[Row]:
+    """Raises DamagedError if the fault is this file's, and StorageError if it is the whole store's."""
+    return _read(folder, name, columns, _to_rows)
+
+
+def read_columns(folder: Folder, name: str, columns: Sequence[str] | None = None) -> Any:
+    """Likewise, as an Arrow table."""
+    return _read(folder, name, columns, lambda table: table)

@@ -1,9 +1,11 @@
 """Reading a dataset."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +44,7 @@ class Crop:
 
     @property
     def picture(self) -> Picture:
+        """(height, width, 3) uint8 RGB, decoded at each use."""
         return decode_picture(self.jpeg)
 
 
@@ -58,6 +61,27 @@ def _key(row: Row) -> tuple[int, int]:
     return row["frame_index"], row["rank"]
 
 
+def read_crops(source_id: str, wanted: Sequence[Row], read: Callable[..., list[Row]]) -> Iterator[Crop]:
+    """Those of these rows of `summaries` or `rois`. `read` takes a table's name, and perhaps a `chunk`."""
+    regions = {_key(row): row for row in read("rois")}
+    for chunk, rows in groupby(sorted(wanted, key=_key), lambda row: row["frame_index"] // CHUNK_FRAMES):
+        jpegs = {_key(row): row["image"] for row in read("crops", chunk=chunk)}
+        for row in rows:
+            if _key(row) not in jpegs or _key(row) not in regions:
+                raise DamagedError(part_name("crops", source_id, chunk), "doesn't match its regions")
+            region = regions[_key(row)]
+            known = {name: row.get(name) for name in ("position", "start_s", "end_s")}
+            yield Crop(
+                source_id=source_id,
+                frame_index=row["frame_index"],
+                rank=row["rank"],
+                time_s=region["time_s"],
+                region=region_of(region),
+                jpeg=jpegs[_key(row)],
+                **known,
+            )
+
+
 def _origin(row: SourceRow) -> tuple[object, ...]:
     """What is the same for as long as a source's results are."""
     return row.summarized_with, row.file_version, row.frame_count, row.projection, row.stereo
@@ -69,7 +93,11 @@ def _shown(row: SourceRow) -> SourceRow:
 
 
 class Dataset:
-    """A dataset, with the sources that it had when this was made. It can be read during a run."""
+    """The dataset in a folder, or at an s3:// or gs:// URI. It can be read during a run.
+
+    `sources` has a row for each source that it had when this was made, with the columns of that table as attributes.
+    Raises `PanoError` if there is no dataset.
+    """
 
     def __init__(self, location: str | Path = "pano-dataset"):
         self.folder = Folder(location)
@@ -78,8 +106,14 @@ class Dataset:
         self.sources: list[SourceRow] = [_shown(row) for row in self._catalog]
         self.strays = self._catalog.strays
 
+    def narrowed(self, is_kept: Callable[[SourceRow], bool]) -> "Dataset":
+        """The same, with only some of its `sources`."""
+        fewer = copy.copy(self)
+        fewer.sources = list(filter(is_kept, self.sources))
+        return fewer
+
     def table(self, name: str) -> Any:
-        """A lazy `pyarrow.dataset.Dataset`."""
+        """A table, such as `rois`, as a lazy `pyarrow.dataset.Dataset`: `to_table()` reads it."""
         import pyarrow.dataset  # slow, where it brings pandas
 
         if name not in SCHEMAS:
@@ -92,6 +126,10 @@ class Dataset:
     def latest(self, source: SourceRow) -> SourceRow:
         """The source's row as it is now."""
         return _shown(self._catalog.latest(source.source_id))
+
+    def is_handing_over(self, source: SourceRow) -> bool:
+        """Whether some of its files may still lie among the drafts."""
+        return self._catalog[source.source_id].handover is not None
 
     def consistently(self, source: SourceRow, read: Callable[[SourceRow], Read]) -> Read:
         """Calls `read` with the source's latest row, and again if its results were replaced meanwhile."""
@@ -116,39 +154,33 @@ class Dataset:
         if self.manifest.format_version == FORMAT_VERSION:
             note_damage(self.folder, error)
 
-    def crops(self, source: SourceRow) -> Iterator[Crop]:
-        """Every crop of a source that was kept, by frame and rank."""
-        source = self.latest(source)
-        if source.summarized_with:
-            kept = "summaries" if source.summarized_with.selection.crops == "highlights" else "rois"
-            yield from self._with_pictures(source, self.read(source, kept))
+    def _row_of(self, source: SourceRow | str) -> SourceRow:
+        source_id = source if isinstance(source, str) else getattr(source, "source_id", None)
+        if not (isinstance(source_id, str) and self._catalog.get(source_id)):
+            raise UsageError(f"{self.folder} has no such source: give one of `sources`, or its `source_id`")
+        return _shown(self._catalog.latest(source_id))
 
-    def highlights(self, source: SourceRow) -> list[Crop]:
-        """In their order."""
+    def crops(self, source: SourceRow | str) -> Iterator[Crop]:
+        """Every crop that was kept of one of `sources`, or of the source with that id; by frame and then rank.
+
+        A source that isn't summarized has none. Raises `PanoError` for an unknown id or a damaged file.
+        """
+        row = self._row_of(source)
+        if not row.summarized_with:
+            return iter(())
+        kept = "summaries" if row.summarized_with.selection.crops == "highlights" else "rois"
+        return self._with_pictures(row, self.read(row, kept))
+
+    def highlights(self, source: SourceRow | str) -> list[Crop]:
+        """Like `crops`, but only the source's highlights, in order of `position`."""
 
         def read(row: SourceRow) -> list[Crop]:
             return list(self._with_pictures(row, self.read(row, "summaries"))) if row.has_results else []
 
-        return sorted(self.consistently(source, read), key=lambda crop: crop.position or 0)
+        return sorted(self.consistently(self._row_of(source), read), key=lambda crop: crop.position or 0)
 
     def _with_pictures(self, source: SourceRow, wanted: Sequence[Row]) -> Iterator[Crop]:
-        regions = {_key(row): row for row in self.read(source, "rois")}
-        for chunk, rows in groupby(sorted(wanted, key=_key), lambda row: row["frame_index"] // CHUNK_FRAMES):
-            jpegs = {_key(row): row["image"] for row in self.read(source, "crops", chunk=chunk)}
-            for row in rows:
-                if _key(row) not in jpegs or _key(row) not in regions:
-                    raise DamagedError(part_name("crops", source.source_id, chunk), "doesn't match its regions")
-                region = regions[_key(row)]
-                known = {name: row.get(name) for name in ("position", "start_s", "end_s")}
-                yield Crop(
-                    source_id=source.source_id,
-                    frame_index=row["frame_index"],
-                    rank=row["rank"],
-                    time_s=region["time_s"],
-                    region=region_of(region),
-                    jpeg=jpegs[_key(row)],
-                    **known,
-                )
+        return read_crops(source.source_id, wanted, partial(self.read, source))
 
     def status(self) -> dict[str, Any]:
         """Counts, reasons with an example of each, the kinds of result, and time by stage."""
@@ -169,6 +201,8 @@ class Dataset:
                 {"count": count, "is_current": recipe == current, "summarized_with": recipe.to_dict()}
                 for recipe, count in kinds.most_common()
             ],
+            "duplicates": sum(row.duplicate_of is not None for row in self.sources),
+            "still": sum(bool(row.is_still) for row in self.sources),
             "in_part": sum(row.left_out is not None for row in self.sources),
             "ingested_again": sum(row.has_drafted_frames for row in self.sources),
             **self.manifest.to_dict(),

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import lru_cache
 from typing import Any, Literal, Self, TypedDict
@@ -11,7 +11,7 @@ from pano_batch.errors import Setback
 from pano_batch.settings import METHOD_VERSION, GivenProjection, Sampling, Selection, Stereo
 
 Status = Literal["ingested", "summarized", "replacing", Setback]
-Step = Literal["download", "layout", "decode", "summarize"]
+Step = Literal["bounds", "download", "layout", "decode", "summarize"]
 UNCLAIMED = "unclaimed"  # the alias of a URL's row of format 1, until a command names its source
 
 
@@ -58,6 +58,16 @@ class Facts(TypedDict, total=False):
     channel: str | None
     license: str | None
     upload_date: datetime.date
+    view_count: int | None
+    like_count: int | None
+    taken_at: str | None
+    fps: float | None
+    has_audio: bool
+    brightness: float | None
+    is_still: bool | None
+    motion: float | None
+    camera_moves: bool | None
+    content_key: str
     frame_count: int
     left_out: str | None
     clip_start_s: float | None
@@ -86,10 +96,22 @@ class SourceRow:
     channel: str | None = None
     license: str | None = None
     upload_date: datetime.date | None = None
+    view_count: int | None = None
+    like_count: int | None = None
+    taken_at: str | None = None
+    fps: float | None = None
+    has_audio: bool | None = None
+    brightness: float | None = None
+    is_still: bool | None = None
+    motion: float | None = None
+    camera_moves: bool | None = None
+    duplicate_of: str | None = None
+    extra: Mapping[str, str] | None = field(default=None, hash=False)
     frame_count: int = 0
     left_out: str | None = None
     frames_discarded: bool = False
     file_version: str | None = None
+    content_key: str | None = None
     given_projection: GivenProjection | None = None
     given_stereo: Stereo | None = None
     ingested_with: Sampling | None = None
@@ -146,6 +168,7 @@ def _load_draft(cells: dict[str, Any]) -> SourceRow:
 
 # These are JSON text in the table, so that a new setting doesn't change its schema. Each has a way there and back.
 JSON_FIELDS: dict[str, tuple[Callable[[Any], dict[str, Any]], Callable[[dict[str, Any]], object]]] = {
+    "extra": (dict, dict),
     "ingested_with": (asdict, lambda flat: Sampling(**flat)),
     "summarized_with": (Recipe.to_dict, Recipe.from_dict),
     "draft": (_dump_draft, _load_draft),
@@ -155,6 +178,15 @@ JSON_FIELDS: dict[str, tuple[Callable[[Any], dict[str, Any]], Callable[[dict[str
 
 def to_cell(name: str, value: object) -> object:
     return json.dumps(JSON_FIELDS[name][0](value)) if value is not None and name in JSON_FIELDS else value
+
+
+def cells_of(name: str, rows: Iterable[SourceRow]) -> list[object]:
+    """One column, as the table has it."""
+    values = [getattr(row, name) for row in rows]
+    if name not in JSON_FIELDS:
+        return values
+    cells = {key: to_cell(name, value) for key, value in {id(value): value for value in values}.items()}  # each once
+    return [cells[id(value)] for value in values]
 
 
 @lru_cache(maxsize=64)  # most rows share their settings, and so one object

@@ -14,6 +14,7 @@ from pano_batch.errors import first_line
 # Exactly this type, and the metadata below, make Hugging Face `datasets` show a column as pictures.
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int32(), pa.float64()
+VECTOR_LENGTH = 768
 
 
 def make_schema(columns: dict[str, tuple[Any, str]]) -> Any:
@@ -35,7 +36,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "source": (_TEXT, "Its URL, without credentials or signatures, or its absolute path"),
         "status": (_TEXT, "ingested, summarized, replacing, skipped, failed or pending"),
         "reason": (_TEXT, "Why it is skipped, failed or pending, or why a new try at it came to nothing"),
-        "stage": (_TEXT, "Where that happened: download, layout, decode or summarize"),
+        "stage": (_TEXT, "Where that happened: bounds, download, layout, decode or summarize"),
         "kind": (_TEXT, "video or photo"),
         "projection": (_TEXT, "Of the input: equirectangular, eac, cubemap, partial, dual_fisheye or flat"),
         "stereo": (_TEXT, "Of the input: mono, top_bottom or side_by_side"),
@@ -49,10 +50,22 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "channel": (_TEXT, "As the site gave it"),
         "license": (_TEXT, "As the site gave it"),
         "upload_date": (pa.date32(), "As the site gave it"),
+        "view_count": (pa.int64(), "As the site gave it"),
+        "like_count": (pa.int64(), "As the site gave it"),
+        "taken_at": (_TEXT, "Of a photo: its EXIF date, in ISO 8601"),
+        "fps": (_REAL, "Of the file that was read"),
+        "has_audio": (pa.bool_(), "Whether the file has a sound track, or the site offers one"),
+        "brightness": (_REAL, "The mean lightness of its sampled frames, from 0 to 1"),
+        "is_still": (pa.bool_(), "Whether a video is one picture throughout. Null for a photo"),
+        "motion": (_REAL, "The mean share of the sphere that changes from one sampled frame to the next"),
+        "camera_moves": (pa.bool_(), "Whether the camera travels or turns between most sampled frames"),
+        "duplicate_of": (_TEXT, "The `source_id` of the earliest source in its group of copies, if that is another"),
+        "extra": (_TEXT, "JSON: the other columns of the user's list, as text"),
         "frame_count": (_WHOLE, "How many frames were sampled"),
         "left_out": (_TEXT, "Which parts of a video gave no frames, and why: damage, or a part that is not 360°"),
         "frames_discarded": (pa.bool_(), "Whether its rows in frames were dropped after summarizing"),
         "file_version": (_TEXT, "A file's size and time of change, by which a change is noticed"),
+        "content_key": (_TEXT, "A digest of parts of a file, by which it is known after a move"),
         "given_projection": (_TEXT, "As the user gave it. It holds when the source is ingested again"),
         "given_stereo": (_TEXT, "Likewise"),
         "ingested_with": (_TEXT, "JSON: the settings that made its frames"),
@@ -60,7 +73,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "damaged_file": (_TEXT, "One of its files that is missing or damaged, until that is made again"),
         "page_item": (_TEXT, "Which of the videos on a page it is. `source` ends with this, after a #"),
         "store_options": (_TEXT, "Of an object: the query of its URI, which says where its store is"),
-        "alias": (_TEXT, "For pano-batch's own use: the id that a source from format 1 would be given now"),
+        "alias": (_TEXT, "For pano-batch's own use: the id that its address would give it now, if that is another"),
         "draft": (_TEXT, "JSON, for pano-batch's own use: the row of a new try that has not replaced this one"),
         "handover": (_TEXT, "JSON, for pano-batch's own use: which of its files must still be moved or deleted"),
     },
@@ -99,18 +112,42 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "end_s": (_REAL, "The time of the last"),
         "scene": (_WHOLE, "Counts the source's scenes from 0"),
     },
+    "fingerprints": _SOURCE
+    | {"sketches": (pa.binary(), "Up to 24 of its frames, each as 12 rows of 32 bytes of lightness")},
+    "embeddings": _FRAME
+    | _TIME
+    | _RANK
+    | {
+        "model": (_TEXT, "REPOSITORY@REVISION on the Hugging Face hub"),
+        "vector": (pa.binary(2 * VECTOR_LENGTH), "Of a highlight's crop: a unit vector of little-endian float16"),
+    },
+}
+# Those rows of `rois` again, in few files: reading one file for each source would be most of a `--where`.
+COLUMNS["highlight_rois"] = COLUMNS["rois"]
+# What an export has, beside columns of those tables.
+EXPORT_COLUMNS: dict[str, tuple[Any, str]] = {
+    "width_px": (_WHOLE, "Of the picture"),
+    "height_px": (_WHOLE, "Of the picture"),
+    "fx_px": (_REAL, "The focal length, across"),
+    "fy_px": (_REAL, "The focal length, down"),
+    "cx_px": (_REAL, "The principal point, from the picture's left edge"),
+    "cy_px": (_REAL, "The principal point, from its top edge"),
+    "rotation": (pa.list_(_REAL), "3×3 by rows, from camera to panorama. Both have x right, y down and z ahead"),
+    "rendered_from": (_TEXT, "original, frame or crop"),
+    "enlarged_by": (_REAL, "With --size: how many times as large it is as that has pixels for; 1 if no larger"),
 }
 SCHEMAS = {name: make_schema(columns) for name, columns in COLUMNS.items()}
 
 
 def writer_options(schema: Any) -> dict[str, Any]:
-    """Picture bytes get no compression, dictionary or statistics: each would cost time and save nothing."""
-    plain = [field.name for field in schema if field.type != IMAGE]
+    """Pictures and vectors get no compression, dictionary or statistics: each would cost time and save little."""
+    plain = [field.name for field in schema if field.type != IMAGE and "binary" not in str(field.type)]
     packing = {"compression": dict.fromkeys(plain, "zstd"), "use_dictionary": plain, "write_statistics": plain}
     return packing | {"write_page_checksum": True}
 
 
-def to_parquet(columns: Mapping[str, list[Any]], schema: Any) -> Any:
+def to_parquet(columns: Mapping[str, Any], schema: Any) -> Any:
+    """Each column is a list or an Arrow array."""
     sink, table = pa.BufferOutputStream(), pa.Table.from_pydict(columns, schema)
     with pq.ParquetWriter(sink, schema, **writer_options(schema)) as writer:
         if len(table):  # `datasets` fails on a row group with no rows

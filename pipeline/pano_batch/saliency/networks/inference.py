@@ -9,12 +9,11 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from pano_batch.arrays import Map, Picture
-from pano_batch.errors import NoGpuError
 from pano_batch.pictures import MAP_WIDTH_PX, resize
 from pano_batch.saliency.contents import Contents, read_contents
 from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.networks.files import Network, load_network
-from pano_batch.saliency.networks.layers import best_device, enlarge, to_batch
+from pano_batch.saliency.networks.layers import enlarge, to_batch, usable_device
 from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
 
 
@@ -61,12 +60,7 @@ def _to_maps(density: Tensor) -> list[Map]:
 
 
 def load_for_inference(path: Path, *, device: str | None) -> NetworkModel:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise NoGpuError(
-            f"a worker was given a GPU, but its torch {torch.__version__} finds no CUDA: check the driver, the build "
-            "of torch and, in a container, NVIDIA_VISIBLE_DEVICES"
-        )
-    network, place = load_network(path), torch.device(device) if device else best_device()
+    place, network = usable_device(device), load_network(path)
     if isinstance(network, MobileSaliency):
         network.fold_batch_norms()
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

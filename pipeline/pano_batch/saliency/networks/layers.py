@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pano_batch.arrays import Picture
+from pano_batch.errors import NoGpuError
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -94,3 +95,13 @@ def to_batch(pictures: Sequence[Picture], device: torch.device | str = "cpu") ->
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def usable_device(name: str | None) -> torch.device:
+    """The one that an actor was given, or else the best."""
+    if name == "cuda" and not torch.cuda.is_available():
+        raise NoGpuError(
+            f"a worker was given a GPU, but its torch {torch.__version__} finds no CUDA: check the driver, the build "
+            "of torch and, in a container, NVIDIA_VISIBLE_DEVICES"
+        )
+    return torch.device(name) if name else best_device()
