@@ -186,7 +186,7 @@ def backdrop(scene, width):
     picture = landscape(scene, width).copy()
     for name in (name for name, thing in THINGS.items() if not thing.drift_deg_s):
         paint(picture, name, scene, 0)
-    return picture.clip(0, 255).astype(np.uint8)
+    return picture.clip(0, 255)
 
 
 def render(scene="day", time_s=0, width=2048):
@@ -194,7 +194,7 @@ def render(scene="day", time_s=0, width=2048):
     picture = backdrop(scene, width).copy()
     for name in (name for name, thing in THINGS.items() if thing.drift_deg_s):
         paint(picture, name, scene, time_s)
-    return picture
+    return picture.astype(np.uint8)
 
 
 def ambisonic(samples, yaw_deg):
