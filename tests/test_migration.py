@@ -1,7 +1,9 @@
 """What released versions wrote opens whole."""
 
 import json
+import re
 import shutil
+from dataclasses import replace
 from itertools import count
 
 import duckdb
@@ -16,6 +18,8 @@ from pano_batch.sources.gathering import gather
 
 RELEASED = ROOT / "tests/released/format-1"
 CROPS = {"bay.mp4": 36, "day.jpg": 2, "sunset.jpg": 2}
+NO_FACTS = dict.fromkeys(["brightness", "is_still", "motion", "camera_moves", "duplicate_of"])
+ITS_TABLES = ("sources", "frames", "saliency", "rois", "crops", "summaries")
 
 
 @pytest.fixture
@@ -26,6 +30,11 @@ def dataset(tmp_path):
 def all_crops(dataset):
     opened = Dataset(dataset)
     return {row.source: (list(opened.crops(row)), opened.highlights(row)) for row in opened.sources}
+
+
+def jpegs(folder):
+    """By name, without the time that a name has now."""
+    return {re.sub(r"-at-\w+", "", str(name)): data for name, data in snapshot(folder).items() if name.suffix == ".jpg"}
 
 
 def test_the_model_gives_the_map_that_it_gave(bay):
@@ -43,17 +52,14 @@ def test_reading_gives_all_of_it_and_changes_nothing(dataset, tmp_path):
     call("export", "-d", dataset, "-o", tmp_path / "crops", "--what", "crops")
     assert len(list(tmp_path.glob("report/sources/*.html"))) == 3
     assert len(list(tmp_path.glob("crops/*/*.jpg"))) == 40
-    exported = snapshot(dataset / "export/highlights-jpeg")
-    assert {name: data for name, data in snapshot(tmp_path / "export").items() if name.suffix == ".jpg"} == {
-        name: data for name, data in exported.items() if name.suffix == ".jpg"
-    }
-    for table in tables(dataset):
+    assert jpegs(tmp_path / "export") == jpegs(dataset / "export/highlights-jpeg")
+    for table in ITS_TABLES:
         assert Dataset(dataset).table(table).count_rows() == len(rows(dataset, table)) > 0
     assert snapshot(dataset) == before
 
 
 def test_a_writing_command_keeps_its_ids_and_results_and_goes_on(dataset):
-    before, files = tables(dataset), snapshot(dataset)
+    before, files = {table: rows(dataset, table) for table in ITS_TABLES}, snapshot(dataset)
     job("summarize", "-d", dataset, on=(cluster := Inline()))
     assert (cluster.count("regions"), crop_counts(dataset)) == (1, CROPS | {"night.jpg": 2})
     changed = {name.parts[0] for name, data in files.items() if (dataset / name).read_bytes() != data}
@@ -96,7 +102,7 @@ def test_a_migration_survives_a_kill_after_any_change(dataset, tmp_path):
         with killed_after(changes) as made:
             job(*command, copy)
         assert (all_crops(copy), crop_counts(copy)) == (before, CROPS)
-        assert Dataset(copy).sources == Dataset(dataset).sources
+        assert [replace(row, **NO_FACTS) for row in Dataset(copy).sources] == Dataset(dataset).sources
         assert duckdb.sql(f"select count(distinct status) from '{copy}/sources/*.parquet'").fetchall() == [(5,)]
         assert len(duckdb.sql(f"select * from '{copy}/rois/*.parquet'").fetchall()) == 40
         job(*command, copy)

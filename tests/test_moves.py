@@ -91,6 +91,16 @@ def test_another_file_of_the_same_size_and_time_is_no_move(dataset, footage, tmp
     assert decoded(dataset, tmp_path / "a.jpg") == 1
 
 
+def test_an_emptied_file_does_not_take_the_row_of_another_empty_one(dataset, footage, bay):
+    (footage / "d.jpg").touch()
+    decoded(dataset, footage, status=1)
+    before = ids(dataset)
+    photo(footage / "d.jpg", bay[:, ::-1])
+    (footage / "a.jpg").write_bytes(b"")
+    decoded(dataset, footage, status=1)
+    assert ids(dataset) == before
+
+
 def test_clips_and_skipped_files_move_too(tmp_path, bay_clip, bay):
     photo(tmp_path / "one/flat.jpg", bay[100:300, :300])
     shutil.copy(bay_clip, tmp_path / "one/bay.mp4")

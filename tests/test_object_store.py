@@ -45,7 +45,7 @@ def test_a_dataset_is_overwritten_and_exported_as_on_a_disk(store, footage, tmp_
     for table, wanted in tables(tmp_path / "set").items():
         assert pq.read_table(store.direct.path(f"set/{table}"), filesystem=store.direct.system).to_pylist() == wanted
     assert sum(name.endswith(".jpg") for name in store.direct.files("set/export")) == 6
-    assert store.direct.files("set/_pano-batch") == []
+    assert store.direct.files("set/_pano-batch") == ["set/_pano-batch/lists.json"]
 
 
 def test_reels_from_and_to_a_store_are_as_on_a_disk(store, tmp_path, bay):

@@ -78,7 +78,8 @@ def test_new_frames_wait_for_their_results(dataset, tmp_path, bay):
     job("run", clip(tmp_path / "a.mp4", bay, 20), "--every", 1, *SPHERE, *QUICK)
     before = tables(dataset)
     assert "Next: pano-batch summarize" in job("ingest", clip(tmp_path / "a.mp4", bay, 3))
-    assert tables(dataset) | {"sources": None} == before | {"sources": None}
+    at_once = {"sources": None, "fingerprints": None}
+    assert tables(dataset) | at_once == before | at_once
     assert "1  have new frames" in call("status")
     job("summarize")
     job("run", tmp_path / "a.mp4", "--every", 1, *SPHERE, *QUICK, "-d", "fresh")
@@ -282,8 +283,13 @@ def test_no_sequence_of_commands_and_accidents_loses_a_result(dataset, tmp_path,
     chance, had_results = random.Random(seed), set()
     versions = [clip(tmp_path / f"{frames}.mp4", bay, frames).read_bytes() for frames in (1, 2, 17)]
     files = [tmp_path / f"{name}.mp4" for name in "abc"]
+
+    def put(file, video):
+        """With a `free` box of its own: a file that had another's bytes would be that one, moved."""
+        file.write_bytes(video and video + b"\0\0\0\x09free" + file.stem.encode())
+
     for file in files:
-        file.write_bytes(versions[0])
+        put(file, versions[0])
     settings = ["--every", 1, "--rois", 2, *SPHERE, *QUICK]
     job("run", *files[:2], *settings)
     for _ in range(30):
@@ -291,7 +297,7 @@ def test_no_sequence_of_commands_and_accidents_loses_a_result(dataset, tmp_path,
         if accident < 0.1:
             file.unlink(missing_ok=True)
         elif accident < 0.35:
-            file.write_bytes(chance.choice([b"", *versions]))
+            put(file, chance.choice([b"", *versions]))
         verb = chance.choice(["run", "run", "run", "ingest", "summarize"])
         command = [verb, *["--limit", 1] * (chance.random() < 0.15), *["--retry-failed"] * (chance.random() < 0.2)]
         if verb != "summarize":
@@ -307,7 +313,7 @@ def test_no_sequence_of_commands_and_accidents_loses_a_result(dataset, tmp_path,
 
     # Whatever has happened, the footage and one command give just what a fresh dataset has.
     for file in files:
-        file.write_bytes(versions[1])
+        put(file, versions[1])
     job("run", *files, *settings, "--crops", "all", "--overwrite")
     job("run", *files, *settings, "-d", "fresh")
     assert (by_name(dataset), results(dataset)) == (by_name("fresh"), results("fresh"))

@@ -175,8 +175,10 @@ class Agenda:
             self.settle(row.source_id)
 
     def ask_for_surveys(self) -> None:
-        """Of the sources that have no fingerprint, and will get none by being ingested again."""
-        done = source_ids_in(self.writer.folder, "fingerprints") | {source.source_id for source in self.to_ingest}
+        """Of the sources that lack their fingerprint or their facts, and won't get them by being ingested again."""
+        with_facts = {row.source_id for row in self.writer.catalog if row.basis.brightness is not None}
+        done = source_ids_in(self.writer.folder, "fingerprints") & with_facts  # a kill may fall between their commits
+        done |= {source.source_id for source in self.to_ingest}
         rows = (row for row in self.writer.catalog if row.source_id not in done and not row.damaged_file)
         self.to_survey.extend(row.source_id for row in rows if row.has_frames or row.has_results)
         self.tally.supplements_total = len(self.to_survey)

@@ -78,6 +78,8 @@ def follow_moves(sources: Sequence[Source], catalog: Catalog, dataset: Folder) -
     taken, gone = set(ids.values()), dict[tuple[object, ...], list[SourceRow]]()
     for source in (source for source in files if source.file_version and source.source_id not in ids):
         size = (_size(source.file_version or ""), source.hints.start_s or None, source.hints.end_s)
+        if size[0] == "0" and by_path[source.source_id]:  # its own file has been emptied, and empty files are all alike
+            continue
         if size not in gone:
             gone[size] = [row for row in by_size[size] if row.source_id not in taken and _has_left(row, dataset)]
         if gone[size] and (left := _row_that_left(source, gone[size])):
