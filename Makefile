@@ -6,8 +6,8 @@ BIN := .venv/bin
 demo: install demo/bay.mp4
 	$(BIN)/pano-batch run demo/bay.mp4 --every 2 -d demo/dataset
 	$(BIN)/pano-batch export -d demo/dataset --output demo/crops
+	$(BIN)/pano-batch reel -d demo/dataset --size 1280
 	$(BIN)/pano-batch report -d demo/dataset
-	$(BIN)/pano-batch reel -d demo/dataset --output demo/reels --size 1280
 
 test: install
 	$(BIN)/pytest

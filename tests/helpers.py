@@ -27,6 +27,7 @@ from pano_batch.store.schemas import SCHEMAS
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "pano_batch"]
 EQUIRECTANGULAR = Hints(projection="equirectangular", stereo="mono")
+HOSTILE = '=cmd|"/C calc"!A0 ../../up </script><img src=x onerror="window.ran=1"> {{7*7}}'
 
 
 def need(condition, reason):

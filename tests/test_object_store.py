@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from filmed import footage_of, videos_in
-from helpers import cli, job, need, tables
+from helpers import by_name, cli, job, need, tables
 from inline import Inline
 from object_store import Proxy, seaweedfs, uri
 from pano_batch import Dataset
@@ -47,10 +47,17 @@ def test_a_dataset_is_overwritten_and_exported_as_on_a_disk(store, footage, tmp_
     assert sum(name.endswith(".jpg") for name in store.direct.files("set/export")) == 6
     assert store.direct.files("set/_pano-batch") == ["set/_pano-batch/lists.json"]
 
+    job("report", "-d", store.uri("set"), "--where", "worth >= 0 and title != 'c'")
+    job("remove", footage / "a.jpg", "-d", store.uri("set"))
+    names, kept = store.direct.files("set"), by_name(tmp_path / "set")
+    assert [name for name in names if kept["a.jpg"]["source_id"] in name] == []
+    (page,) = (name for name in names if name.startswith("set/report/sources/") and name.endswith(".html"))
+    assert kept["b.jpg"]["source_id"] in page
+
 
 def test_reels_from_and_to_a_store_are_as_on_a_disk(store, tmp_path, bay):
     clip = footage_of(tmp_path / "a b.mp4", [bay[::2, ::2]] * 30)
-    store.direct.write_file("a b.mp4", clip)
+    store.direct.copy_file("a b.mp4", Folder(clip.parent), clip.name)
     job("run", store.uri("a%20b.mp4"), *QUICK, "-d", store.uri("set"))
     job("run", clip, *QUICK, "-d", tmp_path / "set")
     for dataset in (store.uri("set"), tmp_path / "set"):

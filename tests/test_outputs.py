@@ -1,4 +1,4 @@
-"""The report, exports and tables, as other programs read them."""
+"""Exports and tables, as other programs read them."""
 
 import csv
 import json
@@ -11,19 +11,15 @@ import datasets
 import duckdb
 import pytest
 
-from helpers import ROOT, build_dataset, call, photo, refusal, rows
+from helpers import HOSTILE, ROOT, build_dataset, call, photo, refusal, rows
 from pano_batch import Dataset
 from pano_batch.outputs.formats import export_shards
 from pano_batch.outputs.owned import OwnedFolder
 from pano_batch.outputs.records import Records, Still
-from pano_batch.outputs.report import moment_link
 from pano_batch.pictures import decode_picture
 from pano_batch.store.folder import Folder
-from pano_batch.store.rows import SourceRow
 from pano_batch.store.schemas import SCHEMAS, published
 from pano_batch.store.writing import open_for_writing
-
-HOSTILE = '=cmd|"/C calc"!A0 ../../up </script><img src=x onerror="window.ran=1"> {{7*7}}'
 
 
 @pytest.fixture(scope="module")
@@ -35,62 +31,6 @@ def dataset(tmp_path_factory, bay, bay_clip):
     with open_for_writing(Folder(path), create=False) as writer:
         writer.put(replace(next(iter(writer.catalog)), title=HOSTILE, channel="@<b>x"))
     return path
-
-
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_report_in_a_browser(dataset, browser, width):
-    call("report", "-d", dataset)
-    page, requests, errors = browser.new_page(viewport={"width": width, "height": 800}), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", errors.append)
-
-    def check_page():
-        page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("window.ran") is None
-        assert page.locator("b, i").count() == 0
-
-    page.goto((dataset / "report/index.html").as_uri())
-    check_page()
-    assert page.locator(".title").all_inner_texts() == [HOSTILE, "<b onclick=x>#1", "<i>gone"]
-    page.fill("#search", "NO SUCH")
-    assert page.locator("article .status").all_inner_texts() == ["failed"]
-    page.fill("#search", "calc")
-    page.click("article img")
-    page.wait_for_selector("#timeline")
-    check_page()
-    assert page.inner_text("h1") == HOSTILE
-    opened = Dataset(dataset)
-    highlights, regions = (len(opened.read(opened.sources[0], table)) for table in ("summaries", "rois"))
-    counts = [page.locator(part).count() for part in ("#highlights img", "#timeline svg", "#timeline path")]
-    assert counts == [highlights, 30, regions]
-    assert page.locator("#timeline a").nth(7).get_attribute("href").endswith("bay.mp4#t=7.00")
-    page.uncheck("#overlay")
-    assert not page.locator("#timeline rect").first.is_visible()
-    assert errors == []
-    assert all(url.startswith(("file:", "data:")) for url in requests)
-
-
-def test_an_index_of_many_sources_shows_a_page_at_a_time(tmp_path, browser):
-    with open_for_writing(Folder(tmp_path), create=True) as writer:
-        for number in range(10_000):
-            writer.put(SourceRow(source_id=f"{number:016x}", source=f"https://example.org/{number}.mp4"))
-    call("report", "-d", tmp_path)
-    page = browser.new_page()
-    page.goto((tmp_path / "report/index.html").as_uri())
-    page.click("#more")
-    assert page.locator("article").count() == 100
-    page.fill("#search", "/9999")
-    assert page.inner_text("#count") == "1 of 10,000"
-
-
-def test_links_to_a_moment():
-    def link(address):
-        return moment_link(SourceRow(source_id="", source=address, kind="video"), 61.5)
-
-    assert link("https://www.youtube.com/watch?v=aaaaaaaaaaa").endswith("aaa&t=61s")
-    assert link("/a b#.mp4") == "file:///a%20b%23.mp4#t=61.50"
-    assert link("javascript:alert(1)") is link("s3://bucket/a.mp4") is None
 
 
 def test_jpegs_with_a_csv_in_which_text_stays_text(dataset, tmp_path):

@@ -27,6 +27,11 @@ def decode_picture(data: bytes) -> Picture:
     return _decode(data, cv2.IMREAD_COLOR_RGB)
 
 
+def decode_quarter(jpeg: bytes) -> Picture:
+    """At a quarter of its width and height, which is several times as fast as the whole."""
+    return cv2.cvtColor(_decode(jpeg, cv2.IMREAD_REDUCED_COLOR_4), cv2.COLOR_BGR2RGB)
+
+
 def encode_map(density: Map) -> bytes:
     """A grey PNG with the peak at full scale."""
     grey = np.rint(density * (255 / max(float(density.max()), 1e-30))).astype(np.uint8)
@@ -49,6 +54,13 @@ def resize(picture: Array, *, width: int, height: int | None = None) -> Array:
         return picture
     shrinks = picture.shape[1] > width or picture.shape[0] > height
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def shrunk(picture: Picture, longer_side_px: int) -> Picture:
+    """In its own shape, and never larger than it was."""
+    scale = min(longer_side_px / max(picture.shape[:2]), 1)
+    height, width = (max(round(side * scale), 1) for side in picture.shape[:2])
+    return resize(picture, width=width, height=height)
 
 
 def preview_of(frame: Picture) -> Picture:

@@ -109,8 +109,9 @@ def report(
 ) -> None:
     """Write HTML pages of the sources, their highlights and their timelines."""
     from pano_batch.outputs.places import place_output
-    from pano_batch.outputs.report import write_report
+    from pano_batch.outputs.report.writing import write_report
     from pano_batch.store.choosing import choose
+    from pano_batch.store.lease import in_turn
 
     opened = open_dataset(dataset)
     target = place_output(opened.folder, output_folder, "report")
@@ -118,7 +119,7 @@ def report(
         # One whose regions are damaged is kept, so that the report says so.
         source_ids = {*choice.views, *(row.source_id for row, _ in choice.troubles)}
         opened = opened.narrowed(lambda row: row.source_id in source_ids)
-    with output.meter() as meter:
+    with in_turn(target, output.warn), output.meter() as meter:
         made = write_report(opened, target, lambda done, total: meter.update({"report": (done, total, "sources")}))
     conclude(opened, target, made, f"The report is {target}/index.html")
 
@@ -168,6 +169,7 @@ def export(
     from pano_batch.outputs.export import Export, as_stored, write_export
     from pano_batch.outputs.places import place_output
     from pano_batch.store.choosing import choose
+    from pano_batch.store.lease import in_turn
 
     if size is not None and form == "sheets":
         raise UsageError("a contact sheet has a size of its own, so --size doesn't go with --format sheets")
@@ -179,7 +181,7 @@ def export(
         choice=choose(opened, where, for_highlights=what == "highlights"),
         render=resizer or as_stored,
     )
-    with output.meter() as meter:
+    with in_turn(target, output.warn), output.meter() as meter:
         made = write_export(
             opened, target, wanted, lambda done, total: meter.update({"export": (done, total, "sources")})
         )

@@ -206,6 +206,19 @@ def open_media(
             yield _open_video(video, sampling, hints, limits, noted)
 
 
+def glimpse(path: Path, limits: Limits) -> Picture | None:
+    """A photo, or a frame from the middle of a video, in whatever layout it has. None if it can't be decoded."""
+    with suppress(SourceError), closing(VideoFile(path)) as video:
+        refuse_unread(path.suffix)
+        if photo := read_photo(path, limits):
+            return photo[0]
+        with video.reader() as (_, track):
+            limits.check_frame(track.width, track.height)
+        stamps, _ = _choose(video, Sampling(), Hints())
+        return next((one.picture for one in _decode(video, _spread(stamps, 1)) if one), None)
+    return None
+
+
 def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
     size, layout = media.frame_size, media.layout
     picture = resize(coded.picture, width=size[0], height=size[1])

@@ -97,8 +97,7 @@ def export_sheets(selected: Selected, records: Records, output: OwnedFolder) -> 
             captions = [clock(crop.time_s) if source.kind == "video" else "" for crop in shown]
             name = f"{file_stem(source)}{f'-{page}' if page > 1 else ''}.jpg"
             output.write(name, encode_jpeg(contact_sheet([crop.picture for crop in shown], captions)))
-            facts = (getattr(source, fact) for fact in ("source_id", *SOURCE_FACTS))
-            table.add([name, *facts, *records.own_texts(source).values()])
+            table.add([name, source.source_id, *(records.facts(source) | records.own_texts(source)).values()])
     table.close()
 
 

@@ -1,9 +1,34 @@
-"""The names of output files. Each that belongs to one source has that source's id in it."""
+"""The names of sources in outputs, and of output files. A file that belongs to one source has its id in its name."""
 
+import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 
 from pano_batch.store.reading import Crop
 from pano_batch.store.rows import SourceRow
+
+_PLACE_DEPTH = 2  # as in /home/anna or /mnt/disk
+
+
+def place_of(path: str) -> str:
+    """The home or the disk that a file is in."""
+    home = posixpath.expanduser("~").rstrip("/")
+    if home and path.startswith(f"{home}/"):
+        return home
+    return "/".join(path.split("/")[:-1][: _PLACE_DEPTH + 1]) or "/"
+
+
+def shared_names(sources: Sequence[SourceRow]) -> dict[str, str]:
+    """By id, what others may be told of each: a URL, or a path below the folder that those in its place share."""
+    names, files_by_place = {row.source_id: row.source for row in sources}, defaultdict(list)
+    for row in sources:
+        if row.source.startswith("/"):
+            files_by_place[place_of(row.source)].append(row)
+    for files in files_by_place.values():
+        common = posixpath.commonpath(list({posixpath.dirname(row.source) for row in files}))
+        names |= {row.source_id: row.source.removeprefix(common).lstrip("/") for row in files}
+    return names
 
 
 def safe_words(text: str) -> str:

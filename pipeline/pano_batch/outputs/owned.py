@@ -146,9 +146,14 @@ class OwnedFolder:
 
     def write_file(self, name: str, path: Path) -> None:
         """Copies a local file of any size, at once."""
-        checksum = _checksum_in(Folder(path.parent), path.name)
-        assert checksum is not None
-        self._put({name: checksum}, lambda _: self.folder.write_file(name, path))
+        self.copy_file(name, Folder(path.parent), path.name)
+
+    def copy_file(self, name: str, origin: Folder, origin_name: str) -> None:
+        """Likewise from any folder, and from any thread."""
+        if (checksum := _checksum_in(origin, origin_name)) is None:
+            raise FileNotFoundError(origin_name)
+        with self._lock:
+            self._put({name: checksum}, lambda _: self.folder.copy_file(name, origin, origin_name))
 
     def _enter(self, checksums: dict[str, list[int]], seal: str | None = None) -> None:
         self._ledger_files.append(f"{LEDGER}/{self._kind}-{seal or uuid.uuid4().hex}.json")

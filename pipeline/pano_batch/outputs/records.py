@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from PIL import ExifTags, Image
 
+from pano_batch.outputs.names import shared_names
 from pano_batch.store.extras import extra_texts, typed
 from pano_batch.store.reading import Crop
 from pano_batch.store.rows import SourceRow
@@ -60,16 +61,19 @@ class Records:
 
     def __init__(self, sources: Sequence[SourceRow]):
         self._places = {row.source_id: place for place, row in enumerate(sources)}
-        self._texts = extra_texts(sources)
+        self._names, self._texts = shared_names(sources), extra_texts(sources)
         self._values = {name: typed(texts) for name, texts in self._texts.items()}
         self.own_names = list(self._texts)
         self.columns = _COLUMNS | {name: (values.type, "From the list") for name, values in self._values.items()}
+
+    def facts(self, source: SourceRow) -> dict[str, Any]:
+        return {name: getattr(source, name) for name in SOURCE_FACTS} | {"source": self._names[source.source_id]}
 
     def own_texts(self, source: SourceRow) -> dict[str, str | None]:
         return {name: texts[self._places[source.source_id]] for name, texts in self._texts.items()}
 
     def of(self, source: SourceRow, still: Still) -> dict[str, Any]:
         known = vars(still.crop) | asdict(still.crop.region) | vars(still) | _camera(still.crop)
-        known |= {name: getattr(source, name) for name in SOURCE_FACTS}
+        known |= self.facts(source)
         known |= {name: values[self._places[source.source_id]].as_py() for name, values in self._values.items()}
         return {name: known[name] for name in self.columns}

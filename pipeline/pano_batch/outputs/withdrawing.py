@@ -1,16 +1,18 @@
 """Taking sources out of the reports, exports, reels and sheets of hits that lie in a dataset's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pano_batch.outputs import unlisted
 from pano_batch.outputs.formats import FORMATS, Format
 from pano_batch.outputs.names import source_ids_in_name
 from pano_batch.outputs.owned import OwnedFolder
 from pano_batch.outputs.places import RESERVED, inside
-from pano_batch.outputs.report import listed_in, write_report
+from pano_batch.outputs.report.index import listed_in
+from pano_batch.outputs.report.writing import write_report
 from pano_batch.outputs.search import SHEET_KIND
 from pano_batch.store.folder import Folder
 from pano_batch.store.layout import LEDGER
+from pano_batch.store.lease import in_turn
 from pano_batch.store.reading import Dataset
 from pano_batch.store.rows import SourceRow
 
@@ -57,21 +59,24 @@ def _from_report(dataset: Dataset, output: OwnedFolder, rows: list[SourceRow]) -
     return []
 
 
-def withdraw(dataset: Dataset, rows: list[SourceRow]) -> Iterator[str]:
+def _from_output(dataset: Dataset, folder: Folder, kind: str, rows: list[SourceRow]) -> list[str]:
+    source_ids, left = {row.source_id for row in rows}, []
+    if kind in FORMATS:
+        _from_export(output := OwnedFolder(folder, kind, FORMATS[kind].unlisted), FORMATS[kind], source_ids)
+    elif kind == "report":
+        left = _from_report(dataset, output := OwnedFolder(folder, kind, unlisted.report_files), rows)
+    else:
+        (output := OwnedFolder(folder, kind)).dissolve()
+    theirs = (name for name in output.earlier_names() if kind == SHEET_KIND or source_ids & source_ids_in_name(name))
+    return list(dict.fromkeys([*left, *output.left_alone, *filter(folder.exists, theirs)]))
+
+
+def withdraw(dataset: Dataset, rows: list[SourceRow], say: Callable[[str], None]) -> Iterator[str]:
     """Yields the files that may still show them, since the user has edited those."""
     source_ids = {row.source_id for row in rows}
     for place, kind in sorted(_outputs(dataset.folder)):
-        folder, left = inside(dataset.folder, place), []
-        if kind in FORMATS:
-            _from_export(output := OwnedFolder(folder, kind, FORMATS[kind].unlisted), FORMATS[kind], source_ids)
-        elif kind == "report":
-            left = _from_report(dataset, output := OwnedFolder(folder, kind, unlisted.report_files), rows)
-        elif kind == SHEET_KIND or source_ids & source_ids_in_name(kind):  # a sheet doesn't say what it shows
-            (output := OwnedFolder(folder, kind)).dissolve()
-        else:
-            continue
-        theirs = (
-            name for name in output.earlier_names() if kind == SHEET_KIND or source_ids & source_ids_in_name(name)
-        )
-        for name in dict.fromkeys([*left, *output.left_alone, *filter(folder.exists, theirs)]):
-            yield f"{folder}/{name}"
+        # A sheet of hits doesn't say what it shows, and a reel's kind names its source.
+        if kind in (*FORMATS, "report", SHEET_KIND) or source_ids & source_ids_in_name(kind):
+            with in_turn(folder := inside(dataset.folder, place), say):
+                left = _from_output(dataset, folder, kind, rows)
+            yield from (f"{folder}/{name}" for name in left)

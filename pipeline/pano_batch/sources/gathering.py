@@ -55,6 +55,10 @@ def _object_version(entry: Any) -> str | None:
     return f"{entry.size} {entry.mtime_ns // 10**9}" if entry.is_file else None
 
 
+def size_in(version: str | None) -> str | None:
+    return version and version.partition(" ")[0]
+
+
 def version_of(location: str) -> str | None:
     """Of a local file or an object; None if it isn't there."""
     if location.startswith(OBJECT_STORES):

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from pano_batch.errors import StorageError
 from pano_batch.settings import Hints
 from pano_batch.sources.content import content_key
-from pano_batch.sources.gathering import version_of
+from pano_batch.sources.gathering import size_in, version_of
 from pano_batch.sources.identity import Source, is_web_address, source_id_of
 from pano_batch.stages.planning import source_of
 from pano_batch.store.catalog import Catalog
@@ -21,10 +21,6 @@ from pano_batch.store.folder import Folder
 from pano_batch.store.rows import SourceRow
 
 _UNCOMPRESSED = (".tif", ".tiff", ".bmp", ".ppm", ".exr", ".hdr")  # their sizes say nothing of what they show
-
-
-def _size(version: str) -> str:
-    return version.partition(" ")[0]
 
 
 def _key_of(location: str) -> str | None:
@@ -67,7 +63,7 @@ def follow_moves(sources: Sequence[Source], catalog: Catalog, dataset: Folder) -
     by_size: dict[tuple[object, ...], list[SourceRow]] = defaultdict(list)
     for row in (row for row in catalog if not is_web_address(row.source)):
         by_path[row.alias or row.source_id].append(row)
-        by_size[_size(row.file_version or ""), row.clip_start_s or None, row.clip_end_s].append(row)
+        by_size[size_in(row.file_version), row.clip_start_s or None, row.clip_end_s].append(row)
 
     ids: dict[str, str] = {}  # of rows, by those of the paths
     files = [source for source in sources if not source.site]
@@ -77,7 +73,7 @@ def follow_moves(sources: Sequence[Source], catalog: Catalog, dataset: Folder) -
             ids[source.source_id] = unchanged[0].source_id
     taken, gone = set(ids.values()), dict[tuple[object, ...], list[SourceRow]]()
     for source in (source for source in files if source.file_version and source.source_id not in ids):
-        size = (_size(source.file_version or ""), source.hints.start_s or None, source.hints.end_s)
+        size = (size_in(source.file_version), source.hints.start_s or None, source.hints.end_s)
         if size[0] == "0" and by_path[source.source_id]:  # its own file has been emptied, and empty files are all alike
             continue
         if size not in gone:

@@ -15,7 +15,7 @@ from pano_batch.stages.marking import mark_duplicates
 from pano_batch.stages.moves import follow_moves
 from pano_batch.store import lifecycle
 from pano_batch.store.folder import WORKSHOP, Folder
-from pano_batch.store.layout import log_name
+from pano_batch.store.layout import glimpse_name, log_name
 from pano_batch.store.reading import Dataset
 from pano_batch.store.rows import SourceRow
 from pano_batch.store.writing import Writer, open_for_writing
@@ -81,12 +81,14 @@ def remove_sources(folder: Folder, arguments: Sequence[str], say: Callable[[str]
     with open_for_writing(folder, create=False) as writer:
         rows = list({row.source_id: row for one in arguments for row in _rows_named_by(one, writer)}.values())
         writer.make_whole(say)
-        still_named_by, left_alone = _still_naming(rows, writer), list(withdraw(Dataset(folder.location), rows))
+        still_named_by = _still_naming(rows, writer)
+        left_alone = list(withdraw(Dataset(folder.location), rows, say))
         for row in rows:
             writer.fingerprints.put(row.source_id, [])
             writer.embeddings.put(row.source_id, [])
             writer.put(lifecycle.emptied(writer.catalog[row.source_id]))
-            folder.delete(log_name(row.source_id))
+            for name in (log_name(row.source_id), glimpse_name(row.source_id)):
+                folder.delete(name)
         writer.flush()
         mark_duplicates(writer)
         for row in rows:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pano_batch.arrays import Array, Picture
-from pano_batch.errors import OutOfBoundsError, SourceError, SuspectError
+from pano_batch.errors import OutOfBoundsError, SourceError, SuspectError, UnusableError
 from pano_batch.limits import Bounds, Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.losses import Loss, describe
-from pano_batch.pictures import encode_jpeg, encode_map, preview_of
+from pano_batch.pictures import encode_jpeg, encode_map, preview_of, shrunk
 from pano_batch.settings import Sampling
 from pano_batch.sources.content import content_key
 from pano_batch.sources.identity import Source
@@ -26,7 +26,7 @@ from pano_batch.stages.stage import Progress, Stage
 from pano_batch.stages.survey import Surveyed, conclude
 from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.handover import delete_frames_from
-from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
+from pano_batch.store.layout import CHUNK_FRAMES, chunk_count, glimpse_name
 from pano_batch.store.parts import Parts, Row, StoredParts
 from pano_batch.store.rows import Facts, Step
 from pano_batch.summary.facts import Impression, Survey, impression_of
@@ -34,6 +34,7 @@ from pano_batch.summary.facts import Impression, Survey, impression_of
 if TYPE_CHECKING:
     from pano_batch.media.reading import Media
 
+_GLIMPSE_SIDE_PX = 360
 _LEAST_OPENING_S = 0.25  # so that a fingerprint has two frames at fixed times
 
 
@@ -157,6 +158,20 @@ def _media_facts(media: "Media", path: Path, download: Downloaded | None) -> Fac
     return facts
 
 
+@contextmanager
+def _glimpsed_if_skipped(work: SampleWork, path: Path) -> Iterator[None]:
+    """So that the report can show what was skipped. By then a download is gone."""
+    from pano_batch.media.reading import glimpse
+
+    try:
+        yield
+    except UnusableError:
+        if (picture := glimpse(path, work.limits)) is not None:
+            jpeg = encode_jpeg(shrunk(picture, _GLIMPSE_SIDE_PX))
+            work.parts.folder.write(glimpse_name(work.parts.source_id), jpeg, durable=False)
+        raise
+
+
 def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, None, Surveyed | Rejected]:
     from pano_batch.media.reading import open_media
 
@@ -170,6 +185,7 @@ def sample_source(work: SampleWork, watch: Stopwatch) -> Generator[Progress, Non
                 if not work.download:
                     facts["content_key"] = content_key(str(path))
             step = "decode"
+            stack.enter_context(_glimpsed_if_skipped(work, path))
             with watch("decode"):
                 opened = open_media(path, work.sampling, work.source.hints, work.limits, noted=noted)
                 media = stack.enter_context(opened)

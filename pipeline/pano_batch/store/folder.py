@@ -24,6 +24,7 @@ STAGING = f"{WORKSHOP}/staging"
 REQUESTS_AT_ONCE = 16  # to an object store, where each mostly waits
 _GCS_PATIENCE_S = 10  # its own is 15 minutes, deaf to Ctrl-C
 _UPLOAD_BYTES = 16 << 20
+_LOCAL_TRIES = 4
 _READ_PAUSES_S = (0.02, 0.1)
 _S3_DENIED = "ACCESS_DENIED"  # pyarrow gives S3's error code only within its message
 
@@ -124,22 +125,31 @@ class Folder:
         with uninterrupted(), self.system.open_output_stream(self.path(name), compression=None) as stream:
             yield stream
 
+    def _write(self, name: str, fill: Callable[[Any], object], *, durable: bool) -> None:
+        with self.reaching():
+            # Another command in this folder may clear the staging folder, or remove an empty one, just as we use it.
+            for _ in range(_LOCAL_TRIES - 1) if self.is_local else ():
+                with suppress(FileNotFoundError, FileExistsError), self._staged(name, durable=durable) as file:
+                    fill(file)
+                    return
+            with self._staged(name, durable=durable) if self.is_local else self._uploaded(name) as file:
+                fill(file)
+
     def write(self, name: str, data: Any, *, durable: bool = True) -> None:
         """Takes bytes or a buffer. What can be made again needn't be `durable` through a power cut."""
-        data = memoryview(data)
-        with self.reaching(), self._staged(name, durable=durable) if self.is_local else self._uploaded(name) as file:
-            file.write(data)
+        view = memoryview(data)
+        self._write(name, lambda file: file.write(view), durable=durable)
 
-    def write_file(self, name: str, path: Path) -> None:
-        """Copies a local file of any size."""
-        with (
-            path.open("rb") as source,
-            self.reaching(),
-            self._staged(name, durable=True) if self.is_local else self._uploaded(name) as file,
-        ):
-            for block in iter(partial(source.read, _UPLOAD_BYTES), b""):
-                file.write(block)
-                file.flush()  # else an upload would hold all that the network has yet to take
+    def copy_file(self, name: str, origin: "Folder", origin_name: str) -> None:
+        """Of any size."""
+
+        def fill(file: Any) -> None:
+            with origin.system.open_input_stream(origin.path(origin_name), None) as stream:
+                for block in iter(partial(stream.read, _UPLOAD_BYTES), b""):
+                    file.write(block)
+                    file.flush()  # else an upload would hold all that the network has yet to take
+
+        self._write(name, fill, durable=True)
 
     def move(self, name: str, new_name: str) -> None:
         """Replaces `new_name` in one step. Does nothing if `name` is gone, so that it can be repeated."""

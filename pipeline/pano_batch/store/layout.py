@@ -13,6 +13,7 @@ MANIFEST_BACKUP = f"{SOURCES_BACKUP}/settings.json"
 DRAFTS = f"{WORKSHOP}/drafts"  # replacements that aren't whole yet, laid out as the tables are
 DAMAGE_NOTES = f"{WORKSHOP}/damaged"  # an empty file for each that a reading command couldn't use
 DUPLICATES_DUE = f"{WORKSHOP}/duplicates-due"  # an empty file, for as long as `duplicate_of` lags behind
+GLIMPSES = f"{WORKSHOP}/glimpses"  # a small picture of each file that was skipped, as it is, for the report
 LEDGER = ".pano-batch"  # in a folder of outputs: JSON files that name those that we wrote
 STRAYS = "set-aside"  # copies of our files that another program put among the tables
 
@@ -72,6 +73,10 @@ def is_stray(base_name: str) -> bool:
 
 def log_name(source_id: str) -> str:
     return f"logs/{source_id}.log"
+
+
+def glimpse_name(source_id: str) -> str:
+    return f"{GLIMPSES}/{source_id}.jpg"
 
 
 def model_name(fingerprint: str) -> str:

@@ -6,23 +6,27 @@ that start together, at least one sees the other.
 
 import json
 import os
+import random
 import re
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from pano_batch.errors import InUseError, StorageError
-from pano_batch.store.folder import Folder
+from pano_batch.store.folder import STAGING, WORKSHOP, Folder
 
 _LEASES = "_leases"
 _LEASE_NAME = re.compile(r"[0-9a-f]{32}\.json")
 _RENEW_S, _EXPIRY_S = 10, 60
+_LONGEST_PAUSE_S = 1  # between tries; it is random, so that two that gave way to each other don't meet again
 
 
 def _process_space() -> str:
@@ -93,3 +97,23 @@ def lease(folder: Folder) -> Iterator[Callable[[], None]]:
         renewer.join()
         with suppress(StorageError):
             folder.delete(own)
+
+
+@contextmanager
+def in_turn(folder: Folder, say: Callable[[str], None]) -> Iterator[None]:
+    """A lease that is waited for. It is for a folder of outputs, and leaves nothing there."""
+    with ExitStack() as stack:
+        stack.callback(_tidy, folder, is_new=not folder.exists(""))
+        for tries in count():
+            with suppress(InUseError):
+                stack.enter_context(lease(folder))
+                break
+            if not tries:
+                say(f"waiting for another command that writes to {folder}")
+            time.sleep(random.uniform(0, _LONGEST_PAUSE_S))
+        yield
+
+
+def _tidy(folder: Folder, *, is_new: bool) -> None:
+    for name in (_LEASES, STAGING, WORKSHOP, *[""] * is_new):
+        folder.remove_if_empty(name)

@@ -126,6 +126,7 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
 COLUMNS["highlight_rois"] = COLUMNS["rois"]
 # What an export has, beside columns of those tables.
 EXPORT_COLUMNS: dict[str, tuple[Any, str]] = {
+    "source": (_TEXT, "Its URL, or its path below the folder that the footage has in common"),
     "width_px": (_WHOLE, "Of the picture"),
     "height_px": (_WHOLE, "Of the picture"),
     "fx_px": (_REAL, "The focal length, across"),
