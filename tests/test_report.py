@@ -277,6 +277,8 @@ def test_names_leave_out_each_home_and_disk():
         "/home/bob/c.mp4": "c.mp4",
         "/media/anna/card/d.mp4": "d.mp4",
         "/e.mp4": "e.mp4",
+        "/mnt/c/Users/anna/g.mp4": "g.mp4",
+        "/mnt/c/films/h.mp4": "h.mp4",
         "s3://bucket/f.mp4": "s3://bucket/f.mp4",
     }
     assert shared_names(list(map(video_at, names))) == names

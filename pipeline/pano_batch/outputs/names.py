@@ -9,6 +9,7 @@ from pano_batch.store.reading import Crop
 from pano_batch.store.rows import SourceRow
 
 _PLACE_DEPTH = 2  # as in /home/anna or /mnt/disk
+_MOUNTED_HOME = re.compile(r".*?/(home|Users)/[^/]+(?=/)")  # as in /mnt/c/Users/anna
 
 
 def place_of(path: str) -> str:
@@ -16,6 +17,8 @@ def place_of(path: str) -> str:
     home = posixpath.expanduser("~").rstrip("/")
     if home and path.startswith(f"{home}/"):
         return home
+    if mounted := _MOUNTED_HOME.match(path):
+        return mounted[0]
     return "/".join(path.split("/")[:-1][: _PLACE_DEPTH + 1]) or "/"
 
 
