@@ -1,7 +1,6 @@
 import datetime
 import gzip
 import tempfile
-from pathlib import Path
 
 import pytest
 import yt_dlp
@@ -152,7 +151,9 @@ def test_slow_sites_leave_room_for_the_first_download_of_another():
     ]
 
 
-def test_direct_video_and_photo(site, tmp_path, bay, bay_clip):
+def test_direct_video_and_photo(site, tmp_path, bay, bay_clip, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
     video = ingest(tmp_path, site.add("bay.mp4", bay_clip))
     assert (video.status, video.kind, video.frame_count, video.title, video.duration_s) == (
         "ingested",
@@ -163,7 +164,7 @@ def test_direct_video_and_photo(site, tmp_path, bay, bay_clip):
     )
     photo(site.folder / "still.jpg", bay)
     assert ingest(tmp_path, f"{site.url}/still.jpg").kind == "photo"
-    assert not list(Path(tempfile.gettempdir()).glob("pano-tmp-*/media*"))
+    assert not list(scratch.glob("pano-tmp-*/media*"))
 
 
 @pytest.mark.parametrize(("stream", "frames"), [("dash/congo_dash.mpd", 3), ("hls/iceland.m3u8", 1)])
