@@ -46,7 +46,7 @@ def timed(*arguments, command=COMMAND, memory=False):
                 with open(f"/proc/{one.pid}/status") as status:  # noqa: PTH123
                     for line in filter(lambda line: line.startswith("VmHWM"), status):
                         peaks_kb[one.pid] = int(line.split()[1])
-        except (OSError, psutil.Error):
+        except OSError, psutil.Error:
             pass
         time.sleep(0.1)
     errors = process.communicate()[1]

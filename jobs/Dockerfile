@@ -1,5 +1,5 @@
 # For every node, with or without a GPU. From the repository's root: docker build -f jobs/Dockerfile -t pano-batch .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # Ray's cluster launcher needs rsync and ssh, and KubeRay's health checks need wget.
 RUN apt-get update \

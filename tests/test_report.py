@@ -300,7 +300,13 @@ def view_at(yaw_deg, pitch_deg, hfov_deg, vfov_deg):
     return View(yaw_deg=yaw_deg, pitch_deg=pitch_deg, hfov_deg=hfov_deg, vfov_deg=vfov_deg)
 
 
-@given(st.lists(st.builds(view_at, *map(st.floats, (-180, -40, 20, 20), (179, 40, 50, 50))), min_size=1, max_size=3))
+@given(
+    st.lists(
+        st.builds(view_at, *map(st.floats, (-180, -40, 20, 20), (179, 40, 50, 50), strict=True)),
+        min_size=1,
+        max_size=3,
+    )
+)
 def test_no_view_is_split_while_there_is_room(views):
     outlines = list(map(outline_of, views))
     left_deg = left_edge_deg(outlines, [False] * len(views), earlier_deg=0)

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 _NAMED_AT_MOST = 10
 
 
-def _has_highlights(dataset: "Dataset", row: "SourceRow") -> bool:
+def _has_highlights(dataset: Dataset, row: SourceRow) -> bool:
     with suppress(SourceError):  # the stage will name it
         return bool(dataset.read(row, "summaries"))
     return True
 
 
-def _embed_missing(dataset: "Dataset", choice: "Choice | None", resources: Resources) -> bool:
+def _embed_missing(dataset: Dataset, choice: Choice | None, resources: Resources) -> bool:
     """Returns whether every source that was chosen has its vectors."""
     from pano_batch.runtime.plan import Plan
     from pano_batch.store.packed import source_ids_in
@@ -48,7 +48,7 @@ def _embed_missing(dataset: "Dataset", choice: "Choice | None", resources: Resou
         return False
 
 
-def _as_table(hits: list["Hit"]) -> list[str]:
+def _as_table(hits: list[Hit]) -> list[str]:
     from pano_batch.outputs.sheets import clock
 
     lines = [f"{'':>3}  {'score':>6}  {'time':>7}  {'source_id':<16}  title"]
@@ -58,7 +58,7 @@ def _as_table(hits: list["Hit"]) -> list[str]:
     return lines
 
 
-def _as_json(hits: list["Hit"]) -> str:
+def _as_json(hits: list[Hit]) -> str:
     records = [{"source_id": hit.source.source_id, **vars(hit), "source": hit.source.source} for hit in hits]
     return json.dumps(records, indent=2)
 

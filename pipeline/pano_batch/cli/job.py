@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _INTERRUPTED = 130
 
 
-def drive_plan(dataset: str, plan: "Plan", resources: Resources) -> "Result":
+def drive_plan(dataset: str, plan: Plan, resources: Resources) -> Result:
     from pano_batch.runtime import session
     from pano_batch.runtime.driver import drive
     from pano_batch.store.folder import Folder
@@ -47,7 +47,7 @@ def _conclude(lines: list[str], *, has_failed: bool) -> None:
         raise typer.Exit(1)
 
 
-def _reel_lines(result: "Result") -> list[str]:
+def _reel_lines(result: Result) -> list[str]:
     tally = result.tally
     lines = [
         f"Videos: {tally.videos_made:,} made"
@@ -59,7 +59,7 @@ def _reel_lines(result: "Result") -> list[str]:
     return lines + [f"The videos are in {result.reel_folder}"] * bool(tally.videos_made or tally.films_there)
 
 
-def _carry_out(dataset: str, plan: "Plan", resources: Resources) -> None:
+def _carry_out(dataset: str, plan: Plan, resources: Resources) -> None:
     from pano_batch.store.folder import Folder
 
     result = drive_plan(dataset, plan, resources)
@@ -86,9 +86,9 @@ def _carry_out(dataset: str, plan: "Plan", resources: Resources) -> None:
 
 @with_groups(fetch=fetch_plan, ingesting=ingest_plan, summary=summary_plan, resources=machines)
 def run(
-    ingesting: "IngestPlan",
-    fetch: "FetchPlan",
-    summary: "SummaryPlan",
+    ingesting: IngestPlan,
+    fetch: FetchPlan,
+    summary: SummaryPlan,
     resources: Resources,
     dataset: DatasetOption = DEFAULT_DATASET,
     with_reels: Annotated[bool, Option("--reel", help="Make each video's reel too, from the same download.")] = False,
@@ -102,7 +102,7 @@ def run(
 
 @with_groups(fetch=fetch_plan, ingesting=ingest_plan, resources=machines)
 def ingest(
-    ingesting: "IngestPlan", fetch: "FetchPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET
+    ingesting: IngestPlan, fetch: FetchPlan, resources: Resources, dataset: DatasetOption = DEFAULT_DATASET
 ) -> None:
     """Download or read sources, and store their sampled frames."""
     from pano_batch.runtime.plan import Plan
@@ -111,7 +111,7 @@ def ingest(
 
 
 @with_groups(summary=summary_plan, resources=machines)
-def summarize(summary: "SummaryPlan", resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
+def summarize(summary: SummaryPlan, resources: Resources, dataset: DatasetOption = DEFAULT_DATASET) -> None:
     """Find the regions, crops and highlights of what is ingested."""
     from pano_batch.runtime.plan import Plan
 
@@ -120,8 +120,8 @@ def summarize(summary: "SummaryPlan", resources: Resources, dataset: DatasetOpti
 
 @with_groups(reels=reel_plan, fetch=fetch_plan, resources=machines)
 def reel(
-    reels: "ReelPlan",
-    fetch: "FetchPlan",
+    reels: ReelPlan,
+    fetch: FetchPlan,
     resources: Resources,
     dataset: DatasetOption = DEFAULT_DATASET,
     where: WhereOption = None,

@@ -3,7 +3,8 @@
 import functools
 import inspect
 import shlex
-from collections.abc import Callable
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,11 +62,16 @@ def _at_first(default: object) -> str:
     return f"the dataset's, or {default:g}" if isinstance(default, float) else f"the dataset's, or {default}"
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """What it returns may have a type that isn't imported until it is called."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Replaces each named parameter of a command by the options of the function that makes its value."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        parameters = {function: inspect.signature(function).parameters for function in (command, *groups.values())}
+        parameters = {function: parameters_of(function) for function in (command, *groups.values())}
         merged = {name: one for own in parameters.values() for name, one in own.items() if name not in groups}
 
         @functools.wraps(command)
@@ -92,7 +98,7 @@ def fetch_plan(
     ] = None,
     downloads_at_once: Annotated[int, _downloads(metavar="N", help="From each site.")] = Pace.at_once,
     max_download_gb: Annotated[float, _downloads(metavar="GB", help="Refuse larger downloads.")] = Limits.download_gb,
-) -> "FetchPlan":
+) -> FetchPlan:
     from pano_batch.runtime.plan import FetchPlan
     from pano_batch.sources.access import read_access
 
@@ -131,7 +137,7 @@ def ingest_plan(
     stereo: Annotated[
         Stereo | None, _frames(metavar="NAME", help="Likewise: mono, top_bottom or side_by_side.")
     ] = None,
-) -> "IngestPlan":
+) -> IngestPlan:
     from pano_batch.runtime.plan import IngestPlan
     from pano_batch.sources.gathering import gather, list_or_folder
 
@@ -204,7 +210,7 @@ def summary_plan(
     crops: Annotated[
         Crops | None, _regions(help="Which regions get a crop.", show_default=_at_first(Selection.crops))
     ] = None,
-) -> "SummaryPlan":
+) -> SummaryPlan:
     from pano_batch.runtime.plan import SummaryPlan
     from pano_batch.saliency.models import choose_model
 
@@ -243,7 +249,7 @@ def reel_plan(
     ] = None,
     aspect: Annotated[str, Option(metavar="W:H", help="9:16 suits a phone.")] = "16:9",
     size: Annotated[int, Option(metavar="PIXELS", help="The longer side.")] = Reel.size_px,
-) -> "ReelPlan":
+) -> ReelPlan:
     from pano_batch.runtime.plan import ReelPlan
 
     if whole and (clips or seconds is not None):

@@ -59,8 +59,8 @@ def evaluate(
             if examples:
                 map_scores[choice.name] = score_maps(maps, examples, fixations)
             if scores_regions and (choice.name != "prior" or "prior" in (models or ())):
-                frames = map(Observation, pictures, maps, contents)
-                cases = list(map(Case, frames, attention, [wanted.get(name, []) for name in images]))
+                frames = map(Observation, pictures, maps, contents, strict=True)
+                cases = list(map(Case, frames, attention, [wanted.get(name, []) for name in images], strict=True))
                 region_scores[choice.name] = score_regions(cases, Selection(method=method), balances or _BALANCES)
     if as_json:
         print(json.dumps({"panoramas": len(images), "maps": map_scores, "regions": region_scores}, indent=2))

@@ -21,7 +21,7 @@ JsonOption = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 _REASONS_SHOWN = 20
 
 
-def open_dataset(dataset: str) -> "Dataset":
+def open_dataset(dataset: str) -> Dataset:
     from pano_batch.store.reading import Dataset
 
     opened = Dataset(dataset)
@@ -84,7 +84,7 @@ def status(dataset: DatasetOption = DEFAULT_DATASET, as_json: JsonOption = False
     print("\n".join(map(output.printable, lines)))
 
 
-def conclude(opened: "Dataset", target: "Folder", made: "Made", last_line: str | None) -> None:
+def conclude(opened: Dataset, target: Folder, made: Made, last_line: str | None) -> None:
     """Names whatever had to be left out."""
     for source, error in made.troubles:
         if isinstance(error, DamagedError):
@@ -124,7 +124,7 @@ def report(
     conclude(opened, target, made, f"The report is {target}/index.html")
 
 
-def _resizer(opened: "Dataset", size: str | None) -> "Resizer | None":
+def _resizer(opened: Dataset, size: str | None) -> Resizer | None:
     if size is None:
         return None
     from pano_batch.stages.resizing import Resizer
@@ -137,7 +137,7 @@ def _resizer(opened: "Dataset", size: str | None) -> "Resizer | None":
     return Resizer(opened, int(size))
 
 
-def _say_how_rendered(resizer: "Resizer") -> None:
+def _say_how_rendered(resizer: Resizer) -> None:
     for origin in ("frame", "crop"):
         if count := resizer.origins[origin]:
             output.warn(f"{count:,} were rendered from the stored {origin}, since their original is not at hand")

@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from pano_batch.cli.options import fetch_plan, ingest_plan, reel_plan, summary_plan
+from pano_batch.cli.options import fetch_plan, ingest_plan, parameters_of, reel_plan, summary_plan
 from pano_batch.errors import UsageError
 from pano_batch.saliency.models import is_built_in
 from pano_batch.sources.lists import SHIPPED_CELLS
@@ -20,7 +20,7 @@ _OPTIONS = {"sources.jsonl": "", "cookies.txt": "--cookies="}  # how each file i
 
 
 def _made_by(group: Any, given: dict[str, Any]) -> Any:
-    return group(**{name: given[name] for name in group.__annotations__ if name != "return"})
+    return group(**{name: given[name] for name in parameters_of(group)})
 
 
 def pack(context: typer.Context, words: list[str], parcel: Path) -> bytes:

@@ -113,7 +113,7 @@ def cube_edges(faces: Array, cube: Cube) -> tuple[Join, list[Join]]:
     )
     theirs = [border[..., ::-1] for border in theirs]
     whole = _join(np.concatenate(ours), np.concatenate(theirs))
-    return Join(whole.match, whole.detail * len(ours), whole.gap), list(map(_join, ours, theirs))
+    return Join(whole.match, whole.detail * len(ours), whole.gap), list(map(_join, ours, theirs, strict=True))
 
 
 def _slants(border: Array) -> tuple[Array, Array]:

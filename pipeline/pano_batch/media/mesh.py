@@ -69,7 +69,7 @@ def _within_eye(texture: Array, stereo: Stereo) -> Array:
 def read_mesh(box: bytes, stereo: Stereo) -> Mesh:
     try:
         triangles = _triangles(box)
-    except (ValueError, IndexError, zlib.error):
+    except ValueError, IndexError, zlib.error:
         raise UnusableError("its projection mesh is damaged: export it as equirectangular") from None
     points = triangles[..., :3] * (1, 1, -1)  # OpenGL looks down -z
     x, y = to_pixels(*to_angles_deg(points), height=_INDEX_WIDTH // 2, width=_INDEX_WIDTH)

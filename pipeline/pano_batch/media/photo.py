@@ -36,7 +36,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
                 image = (
                     ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
                 )
-        except (OSError, ImageCms.PyCMSError):
+        except OSError, ImageCms.PyCMSError:
             pass  # viewers ignore a broken profile too
     return image if image.mode == "RGB" else image.convert("RGB")
 

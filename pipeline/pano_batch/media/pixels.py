@@ -78,7 +78,7 @@ def is_near(aspect: float, *others: float) -> bool:
 class Eye:
     """The left eye of some frames, or all of mono ones, taken as equirectangular."""
 
-    def __init__(self, pixels: "Pixels", stereo: Stereo):
+    def __init__(self, pixels: Pixels, stereo: Stereo):
         self._frames, self._stereo = pixels.eyes(stereo), stereo
         width, height = eye_size(pixels.size, stereo)
         self.aspect = width / max(height, 1)

@@ -90,5 +90,6 @@ def open_playback(media: Media) -> Iterator[Playback]:
         with video.reader() as (container, track):
             inside = within(Timeline(container, track), media.hints)
             stamps = np.fromiter(((one.time_s, one.pts, one.key_pts, one.key_position) for one in inside), _STAMP)
-            rate, tick_s = _steady_rate(stamps["time_s"], track.guessed_rate), float(track.time_base or 0)
+            stated = Fraction(track.guessed_rate.num, track.guessed_rate.den) if track.guessed_rate else None
+            rate, tick_s = _steady_rate(stamps["time_s"], stated), float(track.time_base or 0)
         yield Playback(video, rate, stamps, tick_s)

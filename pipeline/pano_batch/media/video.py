@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -24,12 +23,12 @@ LONGEST_GAP_S = 10  # in those, a longer one is a jump of the clock, as FFmpeg t
 _WITHOUT_DISPLAY_TIMES = ("avi", "asf")  # they say only in which order to decode
 _PLACEHOLDER_BYTES = 16  # XviD packs two frames in one packet, and sends an empty one, marked alike, after it
 
-Packet: TypeAlias = "av.Packet[VideoStream]"
+type Packet = av.Packet[VideoStream]
 
 
 def open_container(name: str, *more_formats: str) -> InputContainer:
     options = {"format_whitelist": ",".join([_FORMATS, *more_formats]), "fflags": "+genpts"}
-    return av.open(name, container_options=options, metadata_errors="replace")
+    return av.open(name, container_options=options)
 
 
 def video_tracks(container: InputContainer) -> list[VideoStream]:

@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, count, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,7 +25,6 @@ from pano_batch.store.schemas import IMAGE, from_parquet, make_schema, writer_op
 
 Selected = Iterable[tuple[SourceRow, Iterable[Still]]]
 Pair = tuple[SourceRow, Still]
-Item = TypeVar("Item")
 
 _ROW_GROUP_BYTES, _SHARD_BYTES = 32 << 20, 480 << 20
 _CROPS_A_SHEET = 24
@@ -60,7 +59,7 @@ def _pairs(selected: Selected) -> Iterator[Pair]:
     return ((source, still) for source, stills in selected for still in stills)
 
 
-def _runs(items: Iterator[Item], size_of: Callable[[Item], int], most_bytes: int) -> Iterator[Iterator[Item]]:
+def _runs[Item](items: Iterator[Item], size_of: Callable[[Item], int], most_bytes: int) -> Iterator[Iterator[Item]]:
     """Each must be used up before the next is asked for."""
 
     def run(first: Item) -> Iterator[Item]:

@@ -16,7 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pano_batch.errors import SourceError, UsageError
 from pano_batch.store.folder import REQUESTS_AT_ONCE, Folder
@@ -24,8 +24,6 @@ from pano_batch.store.layout import LEDGER
 from pano_batch.store.rows import SourceRow
 
 _BATCH_BYTES, _BLOCK_BYTES = 4 << 20, 1 << 20
-
-Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def _checksum_in(folder: Folder, name: str) -> int | None:
     return None
 
 
-def _for_each(folder: Folder, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
+def _for_each[Done](folder: Folder, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
     if folder.is_local:
         return list(map(function, names))
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
@@ -105,7 +103,7 @@ class OwnedFolder:
     def _found(self, name: str) -> int | None:
         return _checksum_in(self.folder, name)
 
-    def _for_each(self, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
+    def _for_each[Done](self, function: Callable[[str], Done], names: Iterable[str]) -> list[Done]:
         return _for_each(self.folder, function, names)
 
     def claim(self, name: str, data: bytes | None = None) -> None:

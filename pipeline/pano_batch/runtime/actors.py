@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic
 
 from pano_batch.errors import NoGpuError, PanoError, SourceError
 from pano_batch.limits import Resources
 from pano_batch.runtime.backend import Actor, Backend, Cancel, Died, Event, Listener, Machines, Placement, Started
 from pano_batch.runtime.lane import Strikes, Ticket
-from pano_batch.stages.stage import Device, Failed, Finished, Model, ModelStage, Progress, Result, Spec, Work
+from pano_batch.stages.stage import Device, Failed, Finished, ModelStage, Progress
 
 IDLE_S = 60  # an autoscaler removes only nodes on which no actor lives
 PATIENCE_S = 20  # before the user is told that no actor has been placed
@@ -21,7 +20,7 @@ _GPU_STEP = 1e-4  # Ray counts resources in these
 
 
 @dataclass(eq=False, kw_only=True)
-class _Member(Generic[Work, Result]):
+class _Member[Work, Result]:
     actor: Actor[Work, Result] = field(init=False)
     on_gpu: bool
     strikes: Strikes  # shared with those that it replaces, if they died while loading
@@ -32,7 +31,7 @@ class _Member(Generic[Work, Result]):
     busy_until_s: float
 
 
-class ActorPool(Generic[Spec, Model, Work, Result]):
+class ActorPool[Spec, Model, Work, Result]:
     def __init__(
         self,
         backend: Backend,

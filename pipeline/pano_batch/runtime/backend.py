@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias, TypeVar
+from typing import Literal, Protocol
 
-from pano_batch.stages.stage import Device, Model, ModelStage, Report, Result, Spec, Stage, Work
+from pano_batch.stages.stage import Device, ModelStage, Report, Stage
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,9 @@ class Died:
     detail: str
 
 
-Event: TypeAlias = Started | Report[Result] | Died
-Listener: TypeAlias = Callable[[Event[Result]], None]
-Cancel: TypeAlias = Callable[[], None]  # kills the process; that call's listener hears no more
-
-_Given = TypeVar("_Given", contravariant=True)
-_Made = TypeVar("_Made")
+type Event[Result] = Started | Report[Result] | Died
+type Listener[Result] = Callable[[Event[Result]], None]
+type Cancel = Callable[[], None]  # kills the process; that call's listener hears no more
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +41,8 @@ class Placement:
     threads: int
 
 
-class Actor(Protocol[_Given, _Made]):
-    def call(self, batch: Sequence[_Given], listener: Listener[_Made]) -> None: ...
+class Actor[Given, Made](Protocol):
+    def call(self, batch: Sequence[Given], listener: Listener[Made]) -> None: ...
 
     def kill(self) -> None:
         """Its calls end as `Died`."""
@@ -58,12 +55,12 @@ class Backend(Protocol):
 
     def survey(self) -> Machines: ...
 
-    def start_task(
+    def start_task[Work, Result](
         self, stage: Stage[Work, Result], batch: Sequence[Work], listener: Listener[Result], node_id: str | None
     ) -> Cancel:
         """With a `node_id`, it runs on that node for as long as that is alive."""
 
-    def start_actor(
+    def start_actor[Spec, Model, Work, Result](
         self, stage: ModelStage[Spec, Model, Work, Result], spec: Spec, placement: Placement, listener: Listener[None]
     ) -> Actor[Work, Result]:
         """The listener hears how loading goes."""

@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, cast
+from typing import Any, cast
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
@@ -14,7 +14,7 @@ from pano_batch.errors import PanoError, StorageError, first_line
 from pano_batch.runtime.backend import Actor, Cancel, Died, Event, Listener, Machines, Placement, Started
 from pano_batch.runtime.workers import ModelActor, probe_folder, run_stage
 from pano_batch.scratch import sweep
-from pano_batch.stages.stage import Model, ModelStage, Progress, Result, Spec, Stage, Work
+from pano_batch.stages.stage import ModelStage, Progress, Stage
 from pano_batch.store.folder import STAGING, Folder
 
 _ACTOR_CPUS = 0.01  # enough to keep actors off a head that has none
@@ -68,7 +68,7 @@ def _next_event(stream: Any) -> Event[Any]:
 
 
 @dataclass(frozen=True)
-class _RayActor(Generic[Work, Result]):
+class _RayActor[Work, Result]:
     handle: Any
     listeners: dict[Any, Listener[Any]]
 
@@ -98,7 +98,7 @@ class RayBackend:
         cpus, gpus = (int(sum(node["Resources"].get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
         return Machines(cpus=cpus, gpus=gpus, node_ids=node_ids)
 
-    def start_task(
+    def start_task[Work, Result](
         self, stage: Stage[Work, Result], batch: Sequence[Work], listener: Listener[Result], node_id: str | None
     ) -> Cancel:
         anywhere = "SPREAD" if stage.spreads else "DEFAULT"
@@ -116,7 +116,7 @@ class RayBackend:
         del self._listeners[stream]
         self._tasks.discard(stream)
 
-    def start_actor(
+    def start_actor[Spec, Model, Work, Result](
         self, stage: ModelStage[Spec, Model, Work, Result], spec: Spec, placement: Placement, listener: Listener[None]
     ) -> Actor[Work, Result]:
         handle: Any = _ModelActor.options(

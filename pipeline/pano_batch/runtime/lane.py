@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic, Protocol
+from typing import Protocol
 
 from pano_batch.errors import PanoError, SourceError, SuspectError
 from pano_batch.runtime.backend import Backend, Cancel, Died, Event, Listener, Started
-from pano_batch.stages.stage import Failed, Finished, Progress, Result, Stage, Work
+from pano_batch.stages.stage import Failed, Finished, Progress, Stage
 from pano_batch.stopwatch import Stopwatch
 
 TRIES = 3
@@ -37,7 +37,7 @@ class Strikes:
 
 
 @dataclass(eq=False, kw_only=True)
-class Ticket(Generic[Work, Result]):
+class Ticket[Work, Result]:
     """A piece of work, and whom to tell."""
 
     work: Work
@@ -51,7 +51,7 @@ class Ticket(Generic[Work, Result]):
     strikes: Strikes = field(default_factory=Strikes)
 
 
-class Workers(Protocol[Work, Result]):
+class Workers[Work, Result](Protocol):
     """Tasks, or a pool of actors."""
 
     @property
@@ -66,7 +66,7 @@ class Workers(Protocol[Work, Result]):
 
 
 @dataclass(frozen=True)
-class Tasks(Generic[Work, Result]):
+class Tasks[Work, Result]:
     backend: Backend
     stage: Stage[Work, Result]
 
@@ -85,14 +85,14 @@ class Tasks(Generic[Work, Result]):
 
 
 @dataclass(eq=False)
-class _Call(Generic[Work, Result]):
+class _Call[Work, Result]:
     tickets: list[Ticket[Work, Result]]
     cancel: Cancel = lambda: None
     node_id: str | None = None
     deadline_s: float = math.inf  # waiting for a core doesn't count
 
 
-class Lane(Generic[Work, Result]):
+class Lane[Work, Result]:
     def __init__(self, backend: Backend, workers: Workers[Work, Result], stopwatch: Stopwatch, *, timeout_s: float):
         self._backend, self._workers, self._stopwatch, self._timeout_s = backend, workers, stopwatch, timeout_s
         self._queue: deque[Ticket[Work, Result]] = deque()

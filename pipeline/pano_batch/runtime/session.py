@@ -120,7 +120,7 @@ def ray_backend(resources: Resources, dataset: Folder) -> Iterator[Backend]:
                 stack.callback(ray.shutdown)
                 join(resources.address)
                 backend = RayBackend(lambda: None)
-        except (PanoError, KeyboardInterrupt):
+        except PanoError, KeyboardInterrupt:
             raise
         except Exception as error:
             doing = f"join Ray at {resources.address}" if resources.address else "start Ray"

@@ -1,14 +1,13 @@
 """What runs in Ray's worker processes. Errors come back as values, so that they stay as they were raised."""
 
 from collections.abc import Iterator, Sequence
-from typing import Generic
 
 import ray
 
 from pano_batch.errors import PanoError
 from pano_batch.runtime.backend import Event, Started
 from pano_batch.scratch import sweep
-from pano_batch.stages.stage import Device, Model, ModelHost, ModelStage, Result, Spec, Stage, Work
+from pano_batch.stages.stage import Device, ModelHost, ModelStage, Stage
 from pano_batch.store.folder import Folder
 from pano_batch.store.layout import MANIFEST
 
@@ -17,12 +16,12 @@ def _started() -> Started:
     return Started(ray.get_runtime_context().get_node_id())
 
 
-def run_stage(stage: Stage[Work, Result], batch: Sequence[Work]) -> Iterator[Event[Result]]:
+def run_stage[Work, Result](stage: Stage[Work, Result], batch: Sequence[Work]) -> Iterator[Event[Result]]:
     yield _started()
     yield from stage.run(batch)
 
 
-class ModelActor(Generic[Spec, Model, Work, Result]):
+class ModelActor[Spec, Model, Work, Result]:
     def load(self, stage: ModelStage[Spec, Model, Work, Result], spec: Spec, device: Device) -> Iterator[Event[None]]:
         yield _started()
         self._host = ModelHost(stage)

@@ -30,7 +30,7 @@ class Perceiver:
     other: SaliencyModel | None  # if the maps are to come from another model
 
     def perceive(self, panoramas: Sequence[Picture], coverages: Sequence[Array | None]) -> list[tuple[Map, Contents]]:
-        filled = list(map(_filled, panoramas, coverages))
+        filled = list(map(_filled, panoramas, coverages, strict=True))
         maps, contents = self.shipped.predict_with_contents(filled)
         if self.other:
             maps = self.other.predict(filled)

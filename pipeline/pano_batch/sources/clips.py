@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Span: TypeAlias = tuple[float | None, float | None]  # the start and the end, in seconds
+type Span = tuple[float | None, float | None]  # the start and the end, in seconds
 _Role = Literal["start", "end", "length", "pairs"]
 
 WHOLE: Span = (None, None)

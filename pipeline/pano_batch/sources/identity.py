@@ -5,7 +5,6 @@ import os
 import posixpath
 import re
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 from urllib.parse import SplitResult, parse_qs, parse_qsl, urlencode, urlsplit
 
 from pano_batch.credentials import escape_credentials
@@ -14,7 +13,7 @@ from pano_batch.redaction import hide_path_tokens, redact_url
 from pano_batch.settings import Hints
 from pano_batch.sources.clips import WHOLE, Span, span_in_link
 
-Cells: TypeAlias = tuple[tuple[str, str], ...]  # each with its heading
+type Cells = tuple[tuple[str, str], ...]  # each with its heading
 
 YOUTUBE = "youtube.com"
 VIDEO_ID = re.compile(r"[\w-]{11}", re.ASCII)

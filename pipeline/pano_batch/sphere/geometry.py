@@ -5,16 +5,13 @@ A direction is (x right, y up, z ahead). Pixel centres lie at half-integers.
 """
 
 from functools import lru_cache
-from typing import TypeVar
 
 import numpy as np
 
 from pano_batch.arrays import Array, Map
 
-Angle = TypeVar("Angle", float, Array)
 
-
-def wrap_deg(yaw_deg: Angle) -> Angle:
+def wrap_deg[Angle: (float, Array)](yaw_deg: Angle) -> Angle:
     # The second remainder catches a tiny negative sum, whose first remainder rounds up to 360.
     wrapped: Angle = (yaw_deg + 180) % 360 % 360 - 180
     return wrapped

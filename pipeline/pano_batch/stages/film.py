@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from pano_batch.errors import SourceError, UnusableError, UsageError
 from pano_batch.limits import Limits
@@ -39,8 +39,6 @@ _WATCHING_SHARE = 0.35  # of the time
 _FRAMES_A_REPORT = 30
 _SUFFIXES = (".csv", ".mp4")  # in the order of writing, so that no video is without its table
 
-Made = TypeVar("Made")
-
 
 @dataclass(frozen=True, kw_only=True)
 class FilmWork:
@@ -62,7 +60,7 @@ class Filmed:
 
 @dataclass(frozen=True)
 class _Edit:
-    videos: dict[str, list["Shot"]]  # by the stem of each one's name
+    videos: dict[str, list[Shot]]  # by the stem of each one's name
     gaps: list[Gap]
 
 
@@ -72,7 +70,7 @@ def _perceiver() -> Perceiver:
     return load_perceiver(choose_model("default"), device="cpu")
 
 
-def _moments(parts: Parts, views: tuple[int, ...] | None) -> list["Moment"]:
+def _moments(parts: Parts, views: tuple[int, ...] | None) -> list[Moment]:
     from pano_batch.summary.camera.editing import Moment
 
     regions, moments = {(row["frame_index"], row["rank"]): row for row in parts.read("rois")}, []
@@ -87,7 +85,7 @@ def _moments(parts: Parts, views: tuple[int, ...] | None) -> list["Moment"]:
     return moments
 
 
-def _edit(work: FilmWork, watcher: "Watcher", moments: list["Moment"]) -> Generator[None, None, _Edit]:
+def _edit(work: FilmWork, watcher: Watcher, moments: list[Moment]) -> Generator[None, None, _Edit]:
     from pano_batch.summary.camera.editing import SHORTEST_SHOT_S, Editor, edit_whole
 
     row, reel, too_short = work.row, work.reel, f"no shot of {SHORTEST_SHOT_S:g} s or more"
@@ -108,7 +106,7 @@ def _edit(work: FilmWork, watcher: "Watcher", moments: list["Moment"]) -> Genera
     return edit
 
 
-def _reporting(
+def _reporting[Made](
     steps: Generator[None, None, Made], count: float, shares: tuple[float, float]
 ) -> Generator[Progress, None, Made]:
     """Turns about so many steps into progress from one share to another."""
@@ -130,7 +128,7 @@ def _claim(output: OwnedFolder, names: list[str]) -> None:
         raise SourceError(str(error)) from None
 
 
-def _open(work: FilmWork, path: Path, stack: ExitStack) -> tuple["Watcher", "Original"]:
+def _open(work: FilmWork, path: Path, stack: ExitStack) -> tuple[Watcher, Original]:
     from pano_batch.media.playback import open_playback
     from pano_batch.media.reading import open_media
     from pano_batch.media.sound import open_soundtrack
@@ -151,7 +149,7 @@ def _open(work: FilmWork, path: Path, stack: ExitStack) -> tuple["Watcher", "Ori
 
 
 def _write(
-    work: FilmWork, original: "Original", edit: _Edit, output: OwnedFolder, watch: Stopwatch
+    work: FilmWork, original: Original, edit: _Edit, output: OwnedFolder, watch: Stopwatch
 ) -> Iterator[Progress]:
     from pano_batch.outputs.rendering import render
 

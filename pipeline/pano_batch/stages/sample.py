@@ -67,7 +67,7 @@ class _Batch:
     seconds: dict[str, float]
 
 
-def _read_batch(parts: Parts, media: "Media", first: int) -> _Batch:
+def _read_batch(parts: Parts, media: Media, first: int) -> _Batch:
     from pano_batch.media.reading import read_frames
 
     watch, stamps = Stopwatch(), media.stamps[first : first + CHUNK_FRAMES]
@@ -94,9 +94,7 @@ def _write_chunk(parts: Parts, chunk: int, rows: list[Row]) -> None:
     parts.write("frames", numbered, chunk=chunk)
 
 
-def _write_frames(
-    work: SampleWork, media: "Media", survey: Survey, watch: Stopwatch
-) -> Generator[Progress, None, Facts]:
+def _write_frames(work: SampleWork, media: Media, survey: Survey, watch: Stopwatch) -> Generator[Progress, None, Facts]:
     """Frames are numbered without gaps, so one that is left out moves the later ones up."""
     starts, count = range(0, len(media.stamps), CHUNK_FRAMES), 0
     waiting: list[Row] = []
@@ -125,7 +123,7 @@ def _write_frames(
     return Facts(frame_count=count, left_out=describe(losses, media.gaps))
 
 
-def _survey_opening(media: "Media", survey: Survey) -> None:
+def _survey_opening(media: Media, survey: Survey) -> None:
     """For a video that gave one frame, which can't say whether anything moves. It goes on only while nothing does."""
     from pano_batch.media.reading import opening_stamps, read_frames
 
@@ -136,7 +134,7 @@ def _survey_opening(media: "Media", survey: Survey) -> None:
                 return
 
 
-def _media_facts(media: "Media", path: Path, download: Downloaded | None) -> Facts:
+def _media_facts(media: Media, path: Path, download: Downloaded | None) -> Facts:
     from pano_batch.media.details import rate_and_sound, taken_at
 
     layout, (width, height) = media.layout, media.frame_size

@@ -6,16 +6,11 @@ Only a worker calls a stage's function. So a stage imports its heavy libraries i
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Literal
 
 from pano_batch.errors import PanoError, StorageError, SuspectError, disk_fault, first_line
 from pano_batch.redaction import redact
 from pano_batch.stopwatch import Stopwatch
-
-Work = TypeVar("Work")
-Result = TypeVar("Result")
-Spec = TypeVar("Spec")  # says which model; it travels to each actor
-Model = TypeVar("Model")
 
 Device = Literal["cpu", "cuda"] | None  # None takes the best that there is
 
@@ -29,7 +24,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Finished(Generic[Result]):
+class Finished[Result]:
     results: list[Result]  # one for each piece of work
     seconds: dict[str, float]
 
@@ -39,11 +34,11 @@ class Failed:
     error: PanoError
 
 
-Report: TypeAlias = Progress | Finished[Result] | Failed
+type Report[Result] = Progress | Finished[Result] | Failed
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage(Generic[Work, Result]):
+class Stage[Work, Result]:
     """A step that runs as a task. Its function may be a generator that yields its progress."""
 
     name: str
@@ -66,8 +61,11 @@ class Stage(Generic[Work, Result]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelStage(Generic[Spec, Model, Work, Result]):
-    """A step that runs on actors, each of which loads a model once. On a GPU, several threads call its function."""
+class ModelStage[Spec, Model, Work, Result]:
+    """A step that runs on actors, each of which loads a model once. On a GPU, several threads call its function.
+
+    A `Spec` says which model, and travels to each actor.
+    """
 
     name: str
     load: Callable[[Spec, Device], Model]
@@ -77,7 +75,7 @@ class ModelStage(Generic[Spec, Model, Work, Result]):
     gpu_batch_frames: int
 
 
-class ModelHost(Generic[Spec, Model, Work, Result]):
+class ModelHost[Spec, Model, Work, Result]:
     """What lives in an actor."""
 
     def __init__(self, stage: ModelStage[Spec, Model, Work, Result]):

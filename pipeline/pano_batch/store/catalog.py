@@ -75,7 +75,9 @@ class Catalog:
             self.has_format_1 = True
         else:
             columns |= {name: [text and from_json(name, text) for text in columns[name]] for name in JSON_FIELDS}
-        rows = dict(zip(columns["source_id"], map(SourceRow, *(columns[name] for name in FIELDS)), strict=True))
+        rows = dict(
+            zip(columns["source_id"], map(SourceRow, *(columns[name] for name in FIELDS), strict=True), strict=True)
+        )
         return _File(rows, stamp, needs_rewriting=bool(lacking) or place == SOURCES_BACKUP)
 
     def __iter__(self) -> Iterator[SourceRow]:

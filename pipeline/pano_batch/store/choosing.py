@@ -54,7 +54,7 @@ def _sources_table(rows: Sequence[SourceRow]) -> Any:
     return pa.table(ours | {name: typed(texts) for name, texts in extra_texts(rows).items()})
 
 
-def _views_where(database: "DuckDBPyConnection", rois: Any, condition: str) -> dict[str, Array]:
+def _views_where(database: DuckDBPyConnection, rois: Any, condition: str) -> dict[str, Array]:
     """Takes a relation. Files of format 1 lack some of its columns."""
     rois.create_view("these")
     whole = "(select * from no_rois union all by name select * from these) rois"
@@ -76,7 +76,7 @@ def _read_singly(dataset: Dataset, rows: Sequence[SourceRow], choice: Choice) ->
         return pa.concat_tables(pool.map(read, rows))
 
 
-def _from_rois(database: "DuckDBPyConnection", dataset: Dataset, sources: Any, condition: str) -> Choice:
+def _from_rois(database: DuckDBPyConnection, dataset: Dataset, sources: Any, condition: str) -> Choice:
     """Of those of the sources that `dataset` has."""
     import duckdb
 

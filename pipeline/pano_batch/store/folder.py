@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
@@ -28,8 +28,6 @@ _LOCAL_TRIES = 4
 _READ_PAUSES_S = (0.02, 0.1)
 _S3_DENIED = "ACCESS_DENIED"  # pyarrow gives S3's error code only within its message
 
-Parsed = TypeVar("Parsed")
-
 
 @lru_cache(maxsize=16)
 def _connect(uri: str) -> tuple[Any, str]:
@@ -49,7 +47,7 @@ class Folder:
             self.system, root = (fs.LocalFileSystem(), self.location) if self.is_local else _connect(self.location)
         self.root = root.rstrip("/")
 
-    def __reduce__(self) -> tuple[type["Folder"], tuple[str]]:
+    def __reduce__(self) -> tuple[type[Folder], tuple[str]]:
         return Folder, (self.location,)  # each node connects with its own credentials
 
     def __str__(self) -> str:
@@ -93,7 +91,7 @@ class Folder:
         with self.reaching(may_be_missing=True), self.system.open_input_stream(self.path(name), None) as stream:
             return bytes(stream.read())
 
-    def parse(self, name: str, parser: Callable[[bytes], Parsed]) -> Parsed:
+    def parse[Parsed](self, name: str, parser: Callable[[bytes], Parsed]) -> Parsed:
         """Reads a file that may be replaced meanwhile. The parser raises ValueError for contents that aren't whole.
 
         On S3 a read asks for the size, then for that many bytes. So it may get the start of a newer, longer object.
@@ -140,7 +138,7 @@ class Folder:
         view = memoryview(data)
         self._write(name, lambda file: file.write(view), durable=durable)
 
-    def copy_file(self, name: str, origin: "Folder", origin_name: str) -> None:
+    def copy_file(self, name: str, origin: Folder, origin_name: str) -> None:
         """Of any size."""
 
         def fill(file: Any) -> None:

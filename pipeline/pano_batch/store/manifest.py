@@ -54,7 +54,7 @@ def read_manifest(folder: Folder) -> Manifest:
     for name in (MANIFEST, MANIFEST_BACKUP):
         try:
             manifest = folder.parse(name, _parse)
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             continue
         if (version := manifest.format_version) > FORMAT_VERSION:
             raise UsageError(

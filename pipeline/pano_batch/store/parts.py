@@ -4,16 +4,16 @@ import io
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from pano_batch.arrays import Picture
 from pano_batch.errors import DamagedError, StorageError
 from pano_batch.pictures import decode_picture, encode_jpeg
-from pano_batch.store.folder import Folder, Parsed
+from pano_batch.store.folder import Folder
 from pano_batch.store.layout import DRAFTS, MANIFEST, part_name
 from pano_batch.store.schemas import IMAGE, SCHEMAS, from_parquet, to_parquet
 
-Row: TypeAlias = dict[str, Any]  # by column; a picture is its bytes, or what `Parts.pack` gave
+type Row = dict[str, Any]  # by column; a picture is its bytes, or what `Parts.pack` gave
 
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _ZEROED = bytes(64)  # in a JPEG this would be three blocks with every coefficient at -1
@@ -105,7 +105,7 @@ def _to_rows(table: Any) -> list[Row]:
     return rows
 
 
-def _read(folder: Folder, name: str, columns: Sequence[str] | None, convert: Callable[[Any], Parsed]) -> Parsed:
+def _read[Parsed](folder: Folder, name: str, columns: Sequence[str] | None, convert: Callable[[Any], Parsed]) -> Parsed:
     # Only these columns' bytes are fetched. If that fails, reading the whole file tells why.
     with suppress(OSError, ValueError):
         if columns:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pano_batch.arrays import Picture
 from pano_batch.errors import DamagedError, SourceError, UsageError
@@ -24,8 +24,6 @@ from pano_batch.store.manifest import FORMAT_VERSION, read_manifest
 from pano_batch.store.parts import Row, read_rows
 from pano_batch.store.rows import SourceRow
 from pano_batch.store.schemas import SCHEMAS
-
-Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +104,7 @@ class Dataset:
         self.sources: list[SourceRow] = [_shown(row) for row in self._catalog]
         self.strays = self._catalog.strays
 
-    def narrowed(self, is_kept: Callable[[SourceRow], bool]) -> "Dataset":
+    def narrowed(self, is_kept: Callable[[SourceRow], bool]) -> Dataset:
         """The same, with only some of its `sources`."""
         fewer = copy.copy(self)
         fewer.sources = list(filter(is_kept, self.sources))
@@ -131,7 +129,7 @@ class Dataset:
         """Whether some of its files may still lie among the drafts."""
         return self._catalog[source.source_id].handover is not None
 
-    def consistently(self, source: SourceRow, read: Callable[[SourceRow], Read]) -> Read:
+    def consistently[Read](self, source: SourceRow, read: Callable[[SourceRow], Read]) -> Read:
         """Calls `read` with the source's latest row, and again if its results were replaced meanwhile."""
         with suppress(ReplacedError):
             return read(self.latest(source))

@@ -120,7 +120,7 @@ class SourceRow:
     page_item: str | None = None
     store_options: str | None = None
     alias: str | None = None
-    draft: "SourceRow | None" = None
+    draft: SourceRow | None = None
     handover: Handover | None = None
 
     @property
@@ -137,7 +137,7 @@ class SourceRow:
         return self.ingested_with is not None and not self.frames_discarded and not self.has_damaged_frames
 
     @property
-    def attempt(self) -> "SourceRow":
+    def attempt(self) -> SourceRow:
         """The latest try at ingesting it."""
         return self.draft or self
 
@@ -146,7 +146,7 @@ class SourceRow:
         return self.draft is not None and self.draft.has_frames
 
     @property
-    def basis(self) -> "SourceRow":
+    def basis(self) -> SourceRow:
         """The row of the frames that its next results will be made from."""
         return self.attempt if self.has_drafted_frames else self
 

@@ -101,7 +101,7 @@ def _merits(seen: _Regions, tracks: Array) -> Array:
     """A region's worth, less for being blurrier than the rest of its track, or fleeting."""
     sharpness = np.sqrt(seen.sharpness / _greatest(seen.sharpness, tracks)) * seen.steadiness
     lengths = np.bincount(tracks)[tracks]
-    fleeting = np.interp(lengths, (1, min(_LASTING_FRAMES, lengths.max())), (1, 0), left=0) * (lengths.max() > 1)
+    fleeting = np.interp(lengths, (1, min(_LASTING_FRAMES, int(lengths.max()))), (1, 0), left=0) * (lengths.max() > 1)
     return np.asarray(seen.worth * sharpness * (1 - _FLEETING_SHARE * fleeting))
 
 

@@ -55,7 +55,7 @@ def _sphere(material: Material, random: Generator) -> Array:
     scene = _scene(material, random)
     if random.random() < 0.55:
         return np.roll(scene, random.integers(scene.shape[1]), axis=1)
-    return rotate(scene, _any_camera(random, tilt_deg=random.choice([10, 90])), width=3 * _DRAWN)
+    return rotate(scene, _any_camera(random, tilt_deg=int(random.choice([10, 90]))), width=3 * _DRAWN)
 
 
 def _plane(*, width: int, height: int) -> tuple[Array, Array]:
@@ -95,7 +95,7 @@ def _other_layout(material: Material, random: Generator) -> Array:
     right, up = _plane(width=HEIGHT, height=HEIGHT)
     if chance < 0.4:
         face = np.dstack([right, up, np.ones_like(up)])
-        faces = [sample(scene, face @ _any_camera(random, tilt_deg=random.choice([0, 90])).T) for _ in range(6)]
+        faces = [sample(scene, face @ _any_camera(random, tilt_deg=int(random.choice([0, 90]))).T) for _ in range(6)]
         return np.vstack([np.hstack(faces[:3]), np.hstack(faces[3:])])
     if chance < 0.7:
         return np.tile(_sphere(material, random), (2, 1))
@@ -153,7 +153,8 @@ def _as_filmed(picture: Array, random: Generator, *, width: int) -> Array:
 
 def sphere_example(material: Material, random: Generator) -> tuple[Array, bool]:
     """A picture, and whether it is a whole sphere."""
-    kind = random.choice(["sphere", "photo", "view", "band", "planet", "other"], p=[0.45, 0.19, 0.14, 0.12, 0.06, 0.04])
+    kinds = ["sphere", "photo", "view", "band", "planet", "other"]
+    kind = str(random.choice(kinds, p=[0.45, 0.19, 0.14, 0.12, 0.06, 0.04]))
     if kind in ("view", "planet"):
         picture = _view(material, random, is_planet=kind == "planet")
     else:
@@ -178,7 +179,8 @@ def face_example(material: Material, random: Generator) -> tuple[Array, bool]:
     right, up = _plane(width=_DRAWN, height=_DRAWN)
     if is_equi_angular := random.random() < 0.5:
         right, up = np.tan(right * (np.pi / 4)), np.tan(up * (np.pi / 4))
-    camera = _any_camera(random, tilt_deg=random.choice([0, 90]), pitch_deg=random.choice([0, 0, 0, 0, 90, -90]))
+    tilt_deg, pitch_deg = int(random.choice([0, 90])), int(random.choice([0, 0, 0, 0, 90, -90]))
+    camera = _any_camera(random, tilt_deg=tilt_deg, pitch_deg=pitch_deg)
     face = sample(_scene(material, random), np.dstack([right, up, np.ones_like(up)]) @ camera.T)
     return _as_filmed(
         np.rot90(face, int(random.integers(4))).astype(np.float32, order="C"), random, width=HEIGHT

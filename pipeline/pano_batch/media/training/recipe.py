@@ -80,7 +80,7 @@ def _batches(question: Question, material: Material, random: np.random.Generator
 
 def main(question: Question, data: Path) -> None:
     torch.manual_seed(0)
-    random, network = np.random.default_rng(0), Network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    random, network = np.random.default_rng(0), Network().to(memory_format=torch.channels_last)
     panoramas = [resize(grey, width=1024) for grey in _greys(data, "panoramas/*.jpg", "gaze360/images/*.jpg")]
     photos = _greys(data, "subjects2d/images/*.jpg", "gaze2d/*/images/*.jpg")
     material = Material(panoramas, photos, [collage(photos, random) for _ in range(_COLLAGES)])

@@ -5,15 +5,14 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from pano_batch.arrays import Array
 
-Blur: TypeAlias = Callable[[Array, float], Array]
-Predictor: TypeAlias = Callable[[Array, Blur], Array]
+type Blur = Callable[[Array, float], Array]
+type Predictor = Callable[[Array, Blur], Array]
 
 
 def spectral_residual(lab: Array, blur: Blur) -> Array:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -14,7 +14,7 @@ from pano_batch.saliency.networks import dino
 from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
 from pano_batch.saliency.networks.unet import SphericalUNet
 
-Network: TypeAlias = MobileSaliency | dino.DinoSaliency | SphericalUNet
+type Network = MobileSaliency | dino.DinoSaliency | SphericalUNet
 
 
 def hub_weights(backbone: str) -> dict[str, Tensor]:

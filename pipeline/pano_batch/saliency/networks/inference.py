@@ -63,6 +63,6 @@ def load_for_inference(path: Path, *, device: str | None) -> NetworkModel:
     place, network = usable_device(device), load_network(path)
     if isinstance(network, MobileSaliency):
         network.fold_batch_norms()
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
     on_cuda = place.type == "cuda"
     return NetworkModel(network.to(place), place, batch_size=BATCH_FRAMES if on_cuda else 1, half_precision=on_cuda)

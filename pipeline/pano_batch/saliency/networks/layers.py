@@ -41,7 +41,7 @@ class _Wrap(torch.autograd.Function):
 
 def wrap(features: Tensor, left: int, right: int) -> Tensor:
     """Adds columns from across the seam."""
-    wrapped: Tensor = _Wrap.apply(features, left, right)  # type: ignore[no-untyped-call]
+    wrapped: Tensor = _Wrap.apply(features, left, right)
     return wrapped
 
 

@@ -163,7 +163,8 @@ def _mosaic(panoramas: Sequence[Lesson], flats: Sequence[Lesson], random: np.ran
 def make_lesson(panoramas: Sequence[Lesson], flats: Sequence[Lesson], random: np.random.Generator) -> Lesson:
     """A panorama or a mosaic. Tilting either on the sphere bends its subjects, as nearness does."""
     if random.random() < _PANORAMA_SHARE:
-        lesson, tilt_deg = _varied(panoramas[int(random.integers(len(panoramas)))], random), random.choice([4, 8, 20])
+        lesson = _varied(panoramas[int(random.integers(len(panoramas)))], random)
+        tilt_deg = int(random.choice([4, 8, 20]))
     else:
         lesson, tilt_deg = _mosaic(panoramas, flats, random), 8
     if random.random() < 0.6:

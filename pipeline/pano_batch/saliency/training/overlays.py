@@ -67,7 +67,7 @@ def _add_logo(picture: Picture, patch: Array, random: np.random.Generator, fonts
         words = _words(random, fonts, height_px=int(random.integers(12, 60)))
         left, top = random.integers(_LOGO_PX * 3 // 4, size=2).tolist()
         _stamp(logo, words, _colour(random, unlike=ground), left=left, top=top)
-    camera = rotation(yaw_deg=random.uniform(0, 360), pitch_deg=-90 + random.choice([0, random.uniform(0, 10)]))
+    camera = rotation(yaw_deg=random.uniform(0, 360), pitch_deg=float(random.choice([0, random.uniform(0, 10)])) - 90)
     lower = slice(len(picture) // 2, None)
     right, up, ahead = np.moveaxis(map_directions(*picture.shape[:2])[lower] @ camera, -1, 0)
     scale = middle / np.tan(np.radians(random.uniform(10, 58))) / np.maximum(ahead, 1e-3)
