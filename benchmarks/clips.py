@@ -101,7 +101,7 @@ def write_video(
                 frame = frame.reformat(format=pixel_format, dst_colorspace="itu709", dst_color_range="MPEG")
             if stream is None:
                 stream = container.add_stream(codec, rate=fps, options=options or {}, pix_fmt=pixel_format)
-                stream.width, stream.height = frame.width, frame.height
+                stream.cctx.width, stream.cctx.height = frame.width, frame.height
                 stream.codec_context.colorspace = 1
                 if times_s:
                     stream.codec_context.time_base = Fraction(1, 1000)

@@ -217,7 +217,7 @@ def write_clip(path, width=2048, fps=24, lively=True):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", fps, {"crf": "20", "preset": "veryfast", "g": str(fps)})
-        stream.width, stream.height, stream.codec_context.colorspace = width, width // 2, 1  # BT.709
+        stream.cctx.width, stream.cctx.height, stream.cctx.colorspace = width, width // 2, 1  # BT.709
         if lively:
             track = container.add_stream("aac", SAMPLE_RATE, layout="4.0")
             sound = av.AudioFrame.from_ndarray(soundscape(len(LIGHTS) * SCENE_S), format="fltp", layout="4.0")

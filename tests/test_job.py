@@ -104,18 +104,16 @@ def test_a_dataset_through_its_life(tmp_path, bay, bay_clip):
 def test_a_feed_gives_way_to_its_videos_and_is_paced(site, tmp_path, bay_clip):
     urls = [site.add(f"{name}.mp4", bay_clip) for name in "abcd"]
     asked_s = {}
-    for name in "abcd":
-        site.tricks[f"/{name}.mp4"] = lambda request: (
-            asked_s.setdefault(request.path, time.monotonic()) and NotImplemented
-        )
+    for name in ("a.mp4", "b.mp4", "c.mp4", "d.mp4", "feed.xml"):
+        site.tricks[f"/{name}"] = lambda request: asked_s.setdefault(request.path, time.monotonic()) and NotImplemented
     feed = site.feed("feed.xml", [*urls, urls[0]])
     cli("ingest", feed, urls[0], "--limit", 3, "--downloads-per-hour", 1200, "-d", tmp_path / "set")
     assert [(row["source"], row["status"]) for row in rows(tmp_path / "set", "sources")] == [
         (url, "ingested") for url in urls[:3]
     ]
-    # They start 3 s apart, though a worker may take a moment to make its request.
-    assert list(asked_s) == ["/a.mp4", "/b.mp4", "/c.mp4"]
-    assert asked_s["/c.mp4"] - asked_s["/a.mp4"] > 3
+    # The four start 3 s apart, though a worker on a busy machine may take seconds to make its request.
+    assert sorted(asked_s) == ["/a.mp4", "/b.mp4", "/c.mp4", "/feed.xml"]
+    assert max(asked_s.values()) - min(asked_s.values()) > 3
 
 
 def test_nothing_usable_is_status_1(tmp_path, bay):

@@ -34,7 +34,7 @@ def onsets_s(samples, rate=RATE):
 def scene_at(time_s):
     number = int(time_s // SCENE_S)
     picture = render(("day", "night", "sunset", "day")[number], 50 * (time_s % SCENE_S), 768)
-    return np.roll(picture, 210 * number, axis=1)
+    return np.roll(picture, (210 * number, number), axis=(1, 2))  # in other colours, or a reel would skip the repeats
 
 
 @pytest.fixture(scope="module")

@@ -44,7 +44,7 @@ def home(tmp_path_factory, bay, bay_clip):
         photo(footage / name, np.roll(bay, 100 * turn, axis=1))
     photo(footage / "flat.jpg", bay[100:400, 200:600])
     shutil.copy(bay_clip, footage / "bay.mp4")
-    write_video(footage / "old.avi", [bay[:, ::-1]] * 4, codec="mpeg4", options={"qscale": "2"})
+    write_video(footage / "old.avi", [bay[:, ::-1]] * 4, codec="mpeg4", options={"b": "8M"})
     job("run", footage, footage / "<i>gone.mp4", "--every", 1, "-d", dataset, status=1)
     clips = [f"{footage}/old.avi#t={span}" for span in ("0,2", "2,4")]
     job("run", *clips, write_video(footage / "black.mp4", [bay * 0] * 2), *SPHERE, "-d", dataset)

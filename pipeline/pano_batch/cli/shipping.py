@@ -63,7 +63,8 @@ def unpack(letter: bytes, links: Path) -> list[str]:
     contents = json.loads(letter)
     arguments: list[str] = contents["arguments"]
     for name, text in contents["files"].items():
-        (links / name).symlink_to(f"/proc/self/fd/{os.memfd_create(name)}")
+        nameless = os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR, 0o600)  # many builds of Python lack memfd_create
+        (links / name).symlink_to(f"/proc/self/fd/{nameless}")
         (links / name).write_text(text, encoding="utf-8")
         arguments.append(f"{_OPTIONS[name]}{links / name}")
     return arguments

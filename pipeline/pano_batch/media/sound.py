@@ -117,7 +117,7 @@ def _best_track(container: InputContainer) -> AudioStream | None:
     if container.streams.audio and not tracks:
         raise SourceError("its sound is in a codec that can't be decoded")
     best = container.streams.best("audio")
-    return max(tracks, key=lambda track: (_is_ambisonic(track.layout), track is best), default=None)
+    return max(tracks, key=lambda track: (_is_ambisonic(track.cctx.layout), track is best), default=None)
 
 
 @contextmanager
