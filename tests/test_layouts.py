@@ -56,7 +56,7 @@ def test_a_cube_in_an_unknown_order_is_not_guessed(tmp_path):
         read(photo(tmp_path / "cube.jpg", v360(panorama, "e:c6x1:out_frot=001000:w=1920:h=320")))
 
 
-@pytest.mark.parametrize(("layout", "remedy"), [("flat", "--projection"), ("dual_fisheye", "stitch it")])
+@pytest.mark.parametrize(("layout", "remedy"), [("flat", "--projection"), ("dual_fisheye", "camera's own app")])
 def test_what_is_no_panorama_is_skipped_with_a_remedy(tmp_path, bay, layout, remedy):
     with pytest.raises(LayoutError, match=remedy) as caught:
         read(write_video(tmp_path / "clip.mp4", [lay_out(bay, layout, 1024, 512, yaw=30, pitch=-10, fov=110)]))
@@ -190,13 +190,6 @@ def test_a_resized_partial_photo_is_placed_by_its_stale_sizes(tmp_path, bay):
         read(tag_photo(tmp_path / "b.jpg", bay[150:350, 100:500], **sizes))
 
 
-@pytest.mark.parametrize(("name", "remedy"), [("GS010001.360", "GoPro Player"), ("VID_1.insv", "stitch it")])
-def test_raw_camera_files_say_what_to_export(tmp_path, bay_clip, name, remedy):
-    (tmp_path / name).symlink_to(bay_clip)
-    with pytest.raises(LayoutError, match=remedy):
-        read(tmp_path / name)
-
-
 def test_every_real_file_is_read_as_listed(data):
     with (data / "media/layouts.csv").open(encoding="utf-8") as file:
         listed = [row for row in csv.DictReader(file) if "/" not in row["file"]]
@@ -208,7 +201,7 @@ def test_every_real_file_is_read_as_listed(data):
             found, is_read = error, False
         if is_read or not is_chart:
             assert (found.projection, found.stereo) == (row["projection"], row["stereo"]), path
-            assert is_read != (row["file"] in ("sweep.jpg", "raw_street.png")), path
+            assert is_read != (row["file"] == "sweep.jpg"), path
 
 
 def test_the_charts_unwrap_to_the_same_faces(data):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 import pytest
 
+from cameras import Rig, lenses
 from filmed import footage_of, videos_in
 from helpers import by_name, cli, job, need, tables
 from inline import Inline
@@ -53,6 +54,16 @@ def test_a_dataset_is_overwritten_and_exported_as_on_a_disk(store, footage, tmp_
     assert [name for name in names if kept["a.jpg"]["source_id"] in name] == []
     (page,) = (name for name in names if name.startswith("set/report/sources/") and name.endswith(".html"))
     assert kept["b.jpg"]["source_id"] in page
+
+
+def test_a_pair_of_lens_files_is_one_source(store, tmp_path, bay):
+    for mark, picture in zip(("00", "10"), lenses(bay, Rig(), 400), strict=True):
+        clip = footage_of(tmp_path / "lens.mp4", [picture])
+        store.direct.copy_file(f"my trip/VID_20240101_120000_{mark}_001.insv", Folder(tmp_path), clip.name)
+    job("ingest", store.uri("my%20trip"), "-d", tmp_path / "set")
+    (row,) = by_name(tmp_path / "set").values()
+    assert (row["status"], row["projection"], row["width_px"]) == ("ingested", "dual_fisheye", 800)
+    assert "Nothing was left to do" in job("ingest", store.uri("my%20trip"), "-d", tmp_path / "set")
 
 
 def test_reels_from_and_to_a_store_are_as_on_a_disk(store, tmp_path, bay):

@@ -46,3 +46,13 @@ def face_axes(cube: Cube) -> Array:
             right, up = -up, right
         axes.append((centre, right, up))
     return np.array(axes)
+
+
+def face_places(directions: Array, cube: Cube, *, is_equi_angular: bool) -> tuple[Array, Array, Array, Array]:
+    """For each direction, its face's row and column; and how far across and down that face it lies, from -1 to 1."""
+    faces = face_axes(cube)
+    face = (directions @ faces[:, 0].T).argmax(axis=-1)
+    ahead, right, up = np.einsum("...ij,...j->i...", faces[face], directions)
+    across, down = (np.arctan(part / ahead) * (4 / np.pi) if is_equi_angular else part / ahead for part in (right, -up))
+    row, column = (part.astype(np.float32) for part in np.divmod(face, cube.columns))
+    return row, column, across, down

@@ -29,7 +29,7 @@ _FLAT = f"a flat picture, not a 360° one; {_OR_SAY}"
 _OPEN = f"its left and right edges don't meet, so it is a flat picture or a partial panorama; {_OR_SAY}"
 _BAND = f"a partial panorama: it goes all round, but not from pole to pole, and no tags place it: {_EXPORT}; {_OR_SAY}"
 _PART = f"a partial panorama, and no tags place it: {_EXPORT}, or give --projection vr180 for half a sphere; {_OR_SAY}"
-_LENSES = f"raw dual fisheye: stitch it in the camera's own app and export it as equirectangular; {_OR_SAY}"
+_LENSES = "two fisheye lenses, which are not stitched"
 _UNCLEAR = "the picture doesn't show whether it is a whole sphere, and no tags that fit it say: give --projection"
 _USUAL_REASONS: dict[Projection | None, str] = {"flat": _FLAT, "partial": _PART, "dual_fisheye": _LENSES}
 

@@ -180,12 +180,23 @@ def textured_share(frames: Array) -> float:
     return float(np.mean(resize(slopes, width=_TONE_WIDTH, height=len(slopes) // _PATCH_PX * 2) > _LEAST_TEXTURE))
 
 
+def _lenses(frames: Array) -> tuple[Array, float]:
+    """Each half of the frames at its brightest; and how light their corners are."""
+    pair = resize(frames.max(axis=0), width=2 * _LENS_PX, height=_LENS_PX)
+    lenses, from_middle = pair.reshape(_LENS_PX, 2, _LENS_PX).transpose(1, 0, 2), np.abs(np.linspace(-1, 1, _LENS_PX))
+    corners = lenses[:, np.minimum(from_middle, from_middle[:, None]) > _CORNER_FROM]
+    return lenses, float(np.quantile(corners, _DARKEST_QUANTILE))
+
+
+def has_black_corners(frames: Array) -> bool:
+    """In both halves, as two lenses would have."""
+    return _lenses(frames)[1] < _BLACK_CORNER
+
+
 def has_two_discs(frames: Array) -> bool:
     """Two lit circles side by side with black corners: a camera's raw lenses."""
-    pair = resize(frames.max(axis=0), width=2 * _LENS_PX, height=_LENS_PX)
-    lenses = pair.reshape(_LENS_PX, 2, _LENS_PX).transpose(1, 0, 2)
+    lenses, dark = _lenses(frames)
     down, across = np.meshgrid(*[np.linspace(-1, 1, _LENS_PX)] * 2, indexing="ij")
-    dark = np.quantile(lenses[:, np.minimum(np.abs(down), np.abs(across)) > _CORNER_FROM], _DARKEST_QUANTILE)
     rims = [
         (np.abs(out - _RIM_AT) < _RIM_HALF_WIDTH) & (np.abs(along) < _RIM_HALF_LENGTH)
         for out, along in ((down, across), (-down, across), (across, down), (-across, down))

@@ -7,6 +7,7 @@ import cv2
 
 from pano_batch.arrays import Array
 from pano_batch.media.cubes import YOUTUBES, Cube
+from pano_batch.media.projection import Projector
 from pano_batch.settings import Projection, Stereo
 
 _ALL_ROUND = 0.99  # of the width; the rest is rounding
@@ -62,6 +63,7 @@ class Layout:
     projection: Projection
     stereo: Stereo = "mono"
     cube: Cube | None = None  # for `eac` and `cubemap`
+    stitch: Projector | None = None  # for a camera's raw file
     bars: Bars = field(default_factory=Bars)
     tags: Tags = Tags()
     decided_by: str = "option"

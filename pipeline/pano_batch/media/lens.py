@@ -41,7 +41,9 @@ class Lens:
         aimed = self._aims[shrink]
         if plan.pixels is None:
             return aimed.shoot(aimed.patch(eye))
-        return aimed.shoot(look_up(eye, plan, [aimed.patch(part) for part in plan.pixels], black=black))
+        return aimed.shoot(
+            look_up(eye, plan, [aimed.patch(part) for part in plan.pixels], black=black, is_light=shrink == 1)
+        )
 
     def shoot(self, frame: av.VideoFrame, view: View) -> av.VideoFrame:
         """The view must hold no pole."""

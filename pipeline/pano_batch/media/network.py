@@ -1,6 +1,6 @@
 """Two small networks for what borders can't say: how a picture's lines bend, and how its texture is stretched.
 
-They have one form, and run in numpy, so that ingest needs no torch. `training/` makes their weights.
+They have one form, and run in numpy, so that judging a layout needs no torch. `training/` makes their weights.
 """
 
 from functools import cache

@@ -67,7 +67,7 @@ def _read_linear(path: Path, form: str, limits: Limits) -> Picture:
     options = {"max_pixels": str(min(int(limits.megapixels * 1e6), 2**31 - 1))}
     with av.open(str(path.absolute()), format=form, options=options) as container:
         track = container.streams.video[0]
-        if not track.width:
+        if not track.cctx.width:
             raise SourceError(
                 f"it is damaged, or over the limit of {limits.megapixels:g} megapixels (--max-megapixels)"
             )

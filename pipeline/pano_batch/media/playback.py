@@ -14,13 +14,12 @@ from pano_batch.errors import SourceError
 from pano_batch.media.losses import Loss
 from pano_batch.media.reading import Media
 from pano_batch.media.timeline import Timeline
-from pano_batch.media.timing import Stamp, within
-from pano_batch.media.video import Decoded, VideoFile, decode_frames
+from pano_batch.media.timing import Stamp, stamp_array, within
+from pano_batch.media.video import Decoded, VideoFile
 
 _DECODER_THREADS = 4  # fixed, since a damaged frame's pixels depend on it
 _HIGHEST_RATE = 61  # frames a second that any phone plays; faster video loses every second frame, or more
 _RATE_SLACK = 0.05  # Matroska's times are rounded to milliseconds
-_STAMP = np.dtype([("time_s", float), ("pts", np.int64), ("key_pts", np.int64), ("key_position", np.int64)])
 
 
 class UndecodableError(SourceError):
@@ -31,7 +30,7 @@ class UndecodableError(SourceError):
 class Playback:
     video: VideoFile
     rate: Fraction  # beats a second
-    stamps: Array  # of all its frames, as `_STAMP`: a list of objects would take five times the memory
+    stamps: Array  # of all its frames
     tick_s: float  # the unit of their pts
     losses: dict[Loss, None] = field(default_factory=dict)  # among the frames that were played
 
@@ -62,8 +61,7 @@ class Playback:
     def play(self, beats: range) -> Generator[tuple[float, Decoded]]:
         """For each beat, a frame and its own time. The last good one stands in for one that can't be decoded."""
         shown, owed = None, 0
-        with self.video.reader() as (container, track):
-            frames = decode_frames(container, track, (stamp for stamp, _ in groupby(map(self.stamp, beats))))
+        with closing(self.video.frames(stamp for stamp, _ in groupby(map(self.stamp, beats)))) as frames:
             for (stamp, repeats), decoded in zip(groupby(map(self.stamp, beats)), frames, strict=True):
                 if not decoded or decoded.follows_damage:
                     self.losses[Loss(stamp.time_s, "flawed" if decoded else "damaged")] = None
@@ -86,10 +84,9 @@ def _steady_rate(times_s: Array, stated: Fraction | None) -> Fraction:
 def open_playback(media: Media) -> Iterator[Playback]:
     """Of the part of a video that its hints leave."""
     assert media.video
-    with closing(VideoFile(media.video.path, decoder_threads=_DECODER_THREADS)) as video:
+    with closing(media.video.with_threads(_DECODER_THREADS)) as video:
         with video.reader() as (container, track):
-            inside = within(Timeline(container, track), media.hints)
-            stamps = np.fromiter(((one.time_s, one.pts, one.key_pts, one.key_position) for one in inside), _STAMP)
+            stamps = stamp_array(within(Timeline(container, track), media.hints))
             stated = Fraction(track.guessed_rate.num, track.guessed_rate.den) if track.guessed_rate else None
             rate, tick_s = _steady_rate(stamps["time_s"], stated), float(track.time_base or 0)
         yield Playback(video, rate, stamps, tick_s)

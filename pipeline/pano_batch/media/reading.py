@@ -1,37 +1,35 @@
 """A video or photo file as upright mono equirectangular frames."""
 
 import math
-from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import cv2
 from av.video.reformatter import VideoReformatter
 
 from pano_batch.arrays import Array, Picture
 from pano_batch.errors import SourceError
 from pano_batch.limits import Limits
 from pano_batch.media.colour import to_picture
-from pano_batch.media.detection import LayoutError, decide_layout, layout_of_frame
+from pano_batch.media.detection import LayoutError, layout_of_frame
+from pano_batch.media.judging import Judge, grey_of
 from pano_batch.media.layout import Layout, Tags
 from pano_batch.media.losses import Gap, Loss, describe
 from pano_batch.media.photo import read_photo
+from pano_batch.media.raw.twins import TwinVideo, gopro_frame, twin_of
 from pano_batch.media.suffixes import refuse_unread
 from pano_batch.media.tags import video_tags
 from pano_batch.media.timeline import Timeline
 from pano_batch.media.timing import Stamp, choose_frames
 from pano_batch.media.unwrap import plan_unwrapping, unwrap
-from pano_batch.media.video import Decoded, VideoFile, decode_frames, video_tracks
+from pano_batch.media.video import Decoded, VideoFile
 from pano_batch.pictures import resize
 from pano_batch.settings import Hints, Sampling
 
 _FIRST_LOOK, _SECOND_LOOK = 3, 8  # frames
-_LEAST_AGREEING = 2  # of the second look's frames, each judged alone, for a video that is 360° only in part
 _OPENING_S, _OPENING_SAMPLING = 5, Sampling(every_s=0.5, exact_times=True)
-_RAW_FISHEYE_SUFFIXES = (".insv", ".insp", ".osv")
 
 
 @dataclass(frozen=True)
@@ -72,25 +70,17 @@ def _spread(stamps: Sequence[Stamp], count: int) -> list[Stamp]:
     return [stamps[index] for index in sorted({int((slot + 0.5) * len(stamps) / count) for slot in range(count)})]
 
 
-def _grey(picture: Picture, size: tuple[int, int]) -> Array:
-    return resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), width=size[0], height=size[1])  # a stream may change size
+def _check_size(video: VideoFile, limits: Limits) -> None:
+    with video.reader() as (_, track):
+        limits.check_frame(track.cctx.width, track.cctx.height)
 
 
 def _decode(video: VideoFile | None, stamps: Sequence[Stamp]) -> Generator[_Coded | None]:
     if video and stamps:
         reformatter = VideoReformatter()
-        with video.reader() as (container, track):
-            for decoded in decode_frames(container, track, stamps):
+        with closing(video.frames(stamps)) as frames:
+            for decoded in frames:
                 yield _Coded.of(decoded, reformatter) if decoded else None
-
-
-def _refuse_raw(path: Path, track_sizes: Sequence[tuple[int, int]]) -> None:
-    suffix = path.suffix.lower()
-    has_twin_tracks = len(track_sizes) > 1 and track_sizes[0] == track_sizes[1]
-    if suffix == ".360" or (has_twin_tracks and track_sizes[0][0] > 2.5 * track_sizes[0][1]):
-        raise LayoutError("eac", reason="raw GoPro .360, in two tracks: export it as equirectangular from GoPro Player")
-    if suffix in _RAW_FISHEYE_SUFFIXES or (has_twin_tracks and track_sizes[0][0] == track_sizes[0][1]):
-        raise LayoutError("dual_fisheye")
 
 
 def _choose(video: VideoFile, sampling: Sampling, hints: Hints) -> tuple[list[Stamp], Timeline]:
@@ -111,57 +101,27 @@ def _with_note(tags: Tags, noted: Tags | None) -> Tags:
 def _first_look(video: VideoFile, stamps: list[Stamp]) -> tuple[dict[Stamp, _Coded], Tags]:
     """A few frames, or failing those the first that can be decoded; and the tags, which FFmpeg attaches to them."""
     reformatter = VideoReformatter()
-    with video.reader() as (container, track):
-        for look in (_spread(stamps, _FIRST_LOOK), *([stamp] for stamp in stamps)):
-            pairs = zip(look, decode_frames(container, track, look), strict=True)
-            if found := {stamp: decoded for stamp, decoded in pairs if decoded}:
-                coded = {stamp: _Coded.of(one, reformatter) for stamp, one in found.items()}
-                return coded, video_tags(video.path, next(iter(found.values())).frame)
+    for look in (_spread(stamps, _FIRST_LOOK), *([stamp] for stamp in stamps)):
+        if found := {stamp: decoded for stamp, decoded in zip(look, video.frames(look), strict=True) if decoded}:
+            coded = {stamp: _Coded.of(one, reformatter) for stamp, one in found.items()}
+            return coded, video_tags(video.path, next(iter(found.values())).frame)
     raise SourceError("none of its frames can be decoded: the file is damaged, or its codec is not supported")
 
 
-def _most_common(blend: Layout, greys: list[Array], hints: Hints) -> Layout:
-    """Frames of several layouts, when judged together, may come to one that few of them have."""
-    layouts = []
-    for grey in greys if len(greys) > 1 else ():
-        with suppress(LayoutError):
-            layouts.append(layout_of_frame(grey, blend, hints))
-    return Counter(layouts or [blend]).most_common(1)[0][0]
-
-
-def _second_look(greys: list[Array], tags: Tags, hints: Hints) -> Layout:
-    """The first few frames may have been titles, or black; or the video may be flat in part."""
-    try:
-        return decide_layout(greys, tags, hints)
-    except LayoutError:
-        layouts = []
-        for grey in greys:
-            with suppress(LayoutError):
-                layouts.append(decide_layout([grey], tags, hints))
-        # Tags alone would pass the black frames of a flat video.
-        counts = Counter(layout for layout in layouts if layout.decided_by.startswith("pixels"))
-        if counts and max(counts.values()) >= _LEAST_AGREEING:
-            return counts.most_common(1)[0][0]
-        raise
-
-
-def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, limits: Limits, noted: Tags | None) -> Media:
-    with video.reader() as (container, track):
-        limits.check_frame(track.width, track.height)
-        if not hints.projection:
-            _refuse_raw(video.path, [(other.width, other.height) for other in video_tracks(container)])
+def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, noted: Tags | None) -> Media:
     stamps, timeline = _choose(video, sampling, hints)
     decoded, tags = _first_look(video, stamps)
-    tags, size = _with_note(tags, noted), next(iter(decoded.values())).picture.shape[1::-1]
-    greys = [_grey(one.picture, size) for one in decoded.values()]
+    size = next(iter(decoded.values())).picture.shape[1::-1]
+    halves = video.halves if isinstance(video, TwinVideo) else None
+    judge = Judge(path=video.path, size=size, tags=_with_note(tags, noted), hints=hints, halves=halves)
     try:
-        layout = decide_layout(greys, tags, hints)
+        layout = judge.first_look([one.picture for one in decoded.values()])
     except LayoutError:
         video.close()
         span_s = stamps[-1].time_s - stamps[0].time_s + min(sampling.every_s, timeline.duration_s or sampling.every_s)
         more, _ = _choose(video, Sampling(every_s=max(span_s / _SECOND_LOOK, 0.001)), hints)
-        greys = [_grey(one.picture, size) for one in _decode(video, more) if one] or greys
-        layout = _second_look(greys, tags, hints)
+        pictures = (one.picture for one in _decode(video, more) if one)
+        layout = judge.second_look(pictures, [one.picture for one in decoded.values()])
     return Media(
         video=video,
         duration_s=timeline.duration_s,
@@ -169,7 +129,7 @@ def _open_video(video: VideoFile, sampling: Sampling, hints: Hints, limits: Limi
             gap for gap in timeline.gaps if gap.end_s > (hints.start_s or 0) and gap.start_s < (hints.end_s or math.inf)
         ],
         stamps=stamps,
-        layout=_most_common(layout, greys, hints),
+        layout=layout,
         frame_size=size,
         max_width_px=sampling.max_width_px,
         hints=hints,
@@ -189,21 +149,24 @@ def open_media(
     """Finds the layout and chooses the frames. `noted` is what the site said of the downloaded format."""
     refuse_unread(path.suffix)
     if photo := read_photo(path, limits):
-        if not hints.projection:
-            _refuse_raw(path, [])
         (picture, tags), stamp = photo, Stamp(0.0, 0, 0)
-        size = picture.shape[1::-1]
+        rows = gopro_frame(path, picture, limits) if hints.projection in (None, "eac") else None
+        picture = picture if rows is None else rows
+        size, tags = picture.shape[1::-1], _with_note(tags, noted)
+        judge = Judge(path=path, size=size, tags=tags, hints=hints, halves=None if rows is None else "rows")
         yield Media(
             stamps=[stamp],
-            layout=decide_layout([_grey(picture, size)], _with_note(tags, noted), hints),
+            layout=judge.first_look([picture]),
             frame_size=size,
             max_width_px=sampling.max_width_px,
             hints=hints,
             decoded={stamp: _Coded(picture)},
         )
     else:
-        with closing(VideoFile(path)) as video:
-            yield _open_video(video, sampling, hints, limits, noted)
+        with closing(VideoFile(path)) as single:
+            _check_size(single, limits)
+            with closing(twin_of(single, hints.projection) or single) as video:
+                yield _open_video(video, sampling, hints, noted)
 
 
 def glimpse(path: Path, limits: Limits) -> Picture | None:
@@ -212,8 +175,7 @@ def glimpse(path: Path, limits: Limits) -> Picture | None:
         refuse_unread(path.suffix)
         if photo := read_photo(path, limits):
             return photo[0]
-        with video.reader() as (_, track):
-            limits.check_frame(track.width, track.height)
+        _check_size(video, limits)
         stamps, _ = _choose(video, Sampling(), Hints())
         return next((one.picture for one in _decode(video, _spread(stamps, 1)) if one), None)
     return None
@@ -222,9 +184,9 @@ def glimpse(path: Path, limits: Limits) -> Picture | None:
 def _unwrapped(media: Media, coded: _Coded, time_s: float) -> Frame | Loss:
     size, layout = media.frame_size, media.layout
     picture = resize(coded.picture, width=size[0], height=size[1])
-    if media.video:
+    if media.video and not layout.stitch:
         try:
-            layout = layout_of_frame(_grey(picture, size), layout, media.hints)
+            layout = layout_of_frame(grey_of(picture, size), layout, media.hints)
         except LayoutError:
             return Loss(time_s, "damaged" if coded.follows_damage else "not 360°")
     usual, own = (

@@ -5,9 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
+from pano_batch.arrays import Array
 from pano_batch.settings import Hints, Sampling
 
 _SLACK_S = 1e-4
+_STAMP = np.dtype([("time_s", float), ("pts", np.int64), ("key_pts", np.int64), ("key_position", np.int64)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +22,11 @@ class Stamp:
     pts: int
     key_pts: int  # of the keyframe that decoding must start from
     key_position: int = -1  # of that keyframe in the file, in bytes: a clock that starts again repeats pts
+
+
+def stamp_array(stamps: Iterable[Stamp]) -> Array:
+    """With their fields. A list of objects would take five times the memory."""
+    return np.fromiter(((one.time_s, one.pts, one.key_pts, one.key_position) for one in stamps), _STAMP)
 
 
 def within(stamps: Iterable[Stamp], hints: Hints) -> Iterator[Stamp]:

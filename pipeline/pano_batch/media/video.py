@@ -1,7 +1,7 @@
 """Decoding only the packets that the wanted frames need."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -34,14 +34,16 @@ def open_container(name: str, *more_formats: str) -> InputContainer:
 def video_tracks(container: InputContainer) -> list[VideoStream]:
     """Largest first, without cover pictures."""
     tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
-    return sorted((track for track in tracks if track.codec_context), key=lambda track: -track.width * track.height)
+    return sorted(
+        (track for track in tracks if track.codec_context), key=lambda track: -track.cctx.width * track.cctx.height
+    )
 
 
 class VideoFile:
     """Lends out open readers, one to a thread, and keeps them: opening one costs as much as decoding a frame."""
 
-    def __init__(self, path: Path, *, decoder_threads: int = 1):
-        self.path, self._decoder_threads = path, decoder_threads
+    def __init__(self, path: Path, *, track_number: int = 0, decoder_threads: int = 1):
+        self.path, self._track_number, self._decoder_threads = path, track_number, decoder_threads
         self._idle: list[InputContainer] = []
 
     @contextmanager
@@ -52,7 +54,7 @@ class VideoFile:
             except IndexError:
                 container = open_container(str(self.path.absolute()))
             try:
-                if not (tracks := video_tracks(container)):
+                if not (tracks := video_tracks(container)[self._track_number :]):
                     raise SourceError("it has no video track that can be decoded")
                 if not (decoder := tracks[0].codec_context).is_open:
                     decoder.thread_type = "FRAME"  # which holds frames back, and so would upset a count of them
@@ -62,6 +64,15 @@ class VideoFile:
                 self._idle.append(container)
         except av.FFmpegError as error:
             raise SourceError(f"not a video or photo that can be decoded ({error.strerror})") from None
+
+    def with_threads(self, count: int) -> VideoFile:
+        """Another, whose decoders have that many."""
+        return VideoFile(self.path, track_number=self._track_number, decoder_threads=count)
+
+    def frames(self, stamps: Iterable[Stamp]) -> Generator[Decoded | None]:
+        """The frame of each stamp, in order; None for one that can't be decoded."""
+        with self.reader() as (container, track):
+            yield from _decode_frames(container, track, stamps)
 
     def close(self) -> None:
         while self._idle:
@@ -159,8 +170,7 @@ def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stam
         yield from zip(times, (Decoded(frame, is_damaged) for frame in rest), strict=False)
 
 
-def decode_frames(container: InputContainer, track: VideoStream, stamps: Iterable[Stamp]) -> Iterator[Decoded | None]:
-    """The frame of each stamp, in order; None for one that can't be decoded."""
+def _decode_frames(container: InputContainer, track: VideoStream, stamps: Iterable[Stamp]) -> Iterator[Decoded | None]:
     for _, group in groupby(stamps, lambda stamp: (stamp.key_pts, stamp.key_position)):
         run = list(group)
         places, given = {stamp.pts: place for place, stamp in enumerate(run)}, 0

@@ -17,6 +17,7 @@ from pyarrow import fs
 from pano_batch.credentials import escape_credentials
 from pano_batch.delimited import plain_name
 from pano_batch.errors import ForbiddenError, UsageError
+from pano_batch.media.raw.pairs import is_surely_half, pair_of
 from pano_batch.media.suffixes import MEDIA_SUFFIXES
 from pano_batch.redaction import redact
 from pano_batch.settings import Hints
@@ -59,8 +60,7 @@ def size_in(version: str | None) -> str | None:
     return version and version.partition(" ")[0]
 
 
-def version_of(location: str) -> str | None:
-    """Of a local file or an object; None if it isn't there."""
+def _version_of_one(location: str) -> str | None:
     if location.startswith(OBJECT_STORES):
         bucket, key = split_object(location)
         return _object_version(bucket.info(key))
@@ -70,10 +70,26 @@ def version_of(location: str) -> str | None:
     return None
 
 
+def pair_at(location: str) -> list[str]:
+    """The locations of the first and the second file, if its name is that of one of a pair."""
+    if location.startswith("/"):
+        return list(pair_of(location) or ())
+    parts = urlsplit(location)
+    return [parts._replace(path=path).geturl() for path in pair_of(parts.path) or ()]
+
+
+def version_of(location: str) -> str | None:
+    """Of a local file or an object; None if it isn't there. The first of a pair changes when the second does."""
+    version = _version_of_one(location)
+    seconds = [one for one in pair_at(location)[1:] if version and one != location]
+    return version and " ".join(filter(None, [version, *map(_version_of_one, seconds)]))
+
+
 def _object_source(uri: str, entry: Any, hints: Hints) -> Source:
     parts = urlsplit(uri)
     location = parts._replace(path=quote("/" + entry.path.partition("/")[2])).geturl()
-    return file_source(location, hints, key=f"{parts.scheme}://{entry.path}", version=_object_version(entry))
+    version = version_of(location) if entry.is_file and pair_at(location) else _object_version(entry)
+    return file_source(location, hints, key=f"{parts.scheme}://{entry.path}", version=version)
 
 
 def _object_sources(uri: str, hints: Hints) -> Iterator[Source]:
@@ -153,6 +169,20 @@ def _sources(entry: Entry, base: str) -> list[Source] | None:
     return [_local_source(Path(location), hints)] if is_media else None
 
 
+def _whole_recording(source: Source) -> Source:
+    """An Insta360's two files are one source, which goes by the first."""
+    if source.site or not is_surely_half(source.shown):
+        return source
+    first = pair_at(source.location)[0]
+    if first == source.location or not _version_of_one(first):
+        return source
+    return (
+        _local_source(Path(first), source.hints)
+        if first.startswith("/")
+        else next(_object_sources(first, source.hints))
+    )
+
+
 def _resolve(entries: Iterable[Entry], base: str) -> Iterator[Source]:
     title, started = None, False
     for entry in entries:
@@ -175,7 +205,10 @@ def _resolve(entries: Iterable[Entry], base: str) -> Iterator[Source]:
                 raise title or problem
             title = title or problem
         started = started or bool(found)
-        yield from (replace(source, cells=entry.cells) if entry.cells else source for source in found or ())
+        yield from (
+            replace(source, cells=entry.cells) if entry.cells else source
+            for source in map(_whole_recording, found or ())
+        )
     if title and not started:
         raise title
 

@@ -10,7 +10,7 @@ from pano_batch.errors import ForbiddenError, SourceError, StorageError, Suspect
 from pano_batch.limits import Limits
 from pano_batch.media.suffixes import refuse_unread
 from pano_batch.scratch import scratch_folder, take_over
-from pano_batch.sources.gathering import split_object
+from pano_batch.sources.gathering import pair_at, split_object, version_of
 from pano_batch.sources.identity import Source
 from pano_batch.stages.download import Downloaded
 
@@ -36,10 +36,10 @@ def _local_file(source: Source) -> Path:
     return path
 
 
-def _object_blocks(source: Source, limits: Limits) -> Iterator[bytes]:
+def _object_blocks(location: str, limits: Limits) -> Iterator[bytes]:
     """What goes wrong here is this object's trouble, unless it goes wrong for many in a row."""
     try:
-        bucket, key = split_object(source.location)
+        bucket, key = split_object(location)
         if "//" in key:
             raise SourceError("its key has `//` in it, which pyarrow can't open: copy it to a key without")
         if not (entry := bucket.info(key)).is_file:
@@ -66,7 +66,10 @@ def fetch_original(
     if source.location.startswith("/"):
         return _local_file(source)
     refuse_unread(suffix := PurePosixPath(source.shown).suffix)
-    path = stack.enter_context(scratch_folder()) / f"media{suffix}"
-    with path.open("wb") as file:
-        file.writelines(_object_blocks(source, limits))
-    return path
+    folder = stack.enter_context(scratch_folder())
+    # The files of a pair find each other by their names.
+    names = {one: PurePosixPath(split_object(one)[1]).name for one in pair_at(source.location)}
+    for location in (source.location, *filter(version_of, names.keys() - {source.location})):
+        with (folder / names.get(location, f"media{suffix}")).open("wb") as file:
+            file.writelines(_object_blocks(location, limits))
+    return folder / names.get(source.location, f"media{suffix}")

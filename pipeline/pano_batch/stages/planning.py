@@ -11,6 +11,8 @@ from pano_batch.sources.identity import Source, is_web_address, web_source
 from pano_batch.store.folder import OBJECT_STORES, Folder
 from pano_batch.store.rows import Recipe, SourceRow
 
+_RAW = ("raw dual fisheye", "raw GoPro")  # how release 0.1, which stitched nothing, began its reason for a skip
+
 
 @dataclass(frozen=True, kw_only=True)
 class Wish:
@@ -126,7 +128,8 @@ def needs_ingest(row: SourceRow, source: Source, wish: Wish) -> bool:
     if attempt.stage == "bounds":
         return not wish.bounds.why_not(view_count=attempt.view_count, duration_s=attempt.duration_s)
     if attempt.status == "skipped":
-        return attempt.stage == "layout" and bool(source.hints.projection or source.hints.stereo)
+        is_worth_a_try = source.hints.projection or source.hints.stereo or (attempt.reason or "").startswith(_RAW)
+        return attempt.stage == "layout" and bool(is_worth_a_try)
     return attempt.status == "failed" and wish.retry_failed and not attempt.has_frames
 
 

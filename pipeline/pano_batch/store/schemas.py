@@ -40,7 +40,10 @@ COLUMNS: dict[str, dict[str, tuple[Any, str]]] = {
         "kind": (_TEXT, "video or photo"),
         "projection": (_TEXT, "Of the input: equirectangular, eac, cubemap, partial, dual_fisheye or flat"),
         "stereo": (_TEXT, "Of the input: mono, top_bottom or side_by_side"),
-        "layout_decided_by": (_TEXT, "option, pixels, tags or format note; and whether pixels and tags agreed"),
+        "layout_decided_by": (
+            _TEXT,
+            "option, pixels, tags, format note, calibration or tracks; and which agreed",
+        ),
         "width_px": (_WHOLE, "Of the input"),
         "height_px": (_WHOLE, "Of the input"),
         "duration_s": (_REAL, "Of the whole video"),
