@@ -19,6 +19,7 @@ from pano_batch.arrays import Array
 from pano_batch.media.network import CHANNELS, HEIGHT, STRIDES, WEIGHTS, Question, to_input
 from pano_batch.media.training.examples import Material, collage, face_example, sphere_example
 from pano_batch.pictures import resize
+from pano_batch.saliency.networks.layers import quick_precision
 
 _COLLAGES, _BATCH = 1000, 32
 _STEPS = {"whole_sphere": 13_000, "equi_angular": 18_000}
@@ -42,7 +43,7 @@ class Network(nn.Module):
         self.out = nn.Linear(_HIDDEN, 1)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast("cpu"):
+        with quick_precision():
             maps = self.body(inputs.permute(0, 3, 1, 2)).mean(dim=3)
         odds: Tensor = self.out(self.hidden(maps.float().flatten(1)).relu())
         return odds[:, 0]

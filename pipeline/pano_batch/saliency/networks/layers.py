@@ -97,6 +97,12 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
 
 
+def quick_precision(device: str = "cpu") -> torch.autocast:
+    """bfloat16, for training. A CPU that has no instructions for it would take over ten times as long."""
+    is_quick = device != "cpu" or any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
+    return torch.autocast(device, torch.bfloat16, enabled=is_quick)
+
+
 def usable_device(name: str | None) -> torch.device:
     """The one that an actor was given, or else the best."""
     if name == "cuda" and not torch.cuda.is_available():

@@ -17,7 +17,7 @@ from pano_batch.arrays import Array
 from pano_batch.pictures import resize
 from pano_batch.saliency.contents import KINDS
 from pano_batch.saliency.networks.contents_head import Grids
-from pano_batch.saliency.networks.layers import best_device
+from pano_batch.saliency.networks.layers import best_device, quick_precision
 from pano_batch.saliency.networks.mobilenet import ShippedNetwork
 from pano_batch.saliency.training.batches import sphere_mean
 from pano_batch.saliency.training.lessons import COLUMNS, ROWS, Lesson, make_lesson, worn
@@ -131,7 +131,7 @@ def distill(student: ShippedNetwork, course: Course, *, steps: int, checkpoint: 
         batches = batches or iter(DataLoader(course, None, sampler=range(step, steps), num_workers=_WORKERS))
         pictures, taught, *boxes, overlays = (part.to(device) for part in next(batches))
         taught = taught.permute(0, 3, 1, 2)
-        with torch.autocast(device.type, torch.bfloat16):
+        with quick_precision(device.type):
             depths = student.features(pictures.permute(0, 3, 1, 2) / 255)
             logits, grids = student.read_out(depths).float(), student.contents(depths)
         return (

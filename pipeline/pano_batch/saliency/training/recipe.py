@@ -19,7 +19,7 @@ from pano_batch.saliency.model_facts import DINO_BACKBONE
 from pano_batch.saliency.networks import dino, mobilenet
 from pano_batch.saliency.networks.calibration import Calibration
 from pano_batch.saliency.networks.files import hub_weights, load_network, read_tensors, save_network, write_tensors
-from pano_batch.saliency.networks.layers import to_batch
+from pano_batch.saliency.networks.layers import quick_precision, to_batch
 from pano_batch.saliency.training.batches import correlation_loss
 from pano_batch.saliency.training.distill import Course, distill
 from pano_batch.saliency.training.flat_gaze import FlatExample, fixation_density, read_flat_examples
@@ -35,7 +35,7 @@ _FOLDS = 4
 def _cached(path: Path, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
     if not path.exists():
         print(f"computing {path.stem}", flush=True)
-        with torch.no_grad(), torch.autocast("cpu"):
+        with torch.no_grad(), quick_precision():
             write_tensors(path, compute(), {})
     return read_tensors(path)[0]
 
