@@ -10,7 +10,7 @@ demo: install demo/bay.mp4
 	$(BIN)/pano-batch report -d demo/dataset
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

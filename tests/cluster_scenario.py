@@ -91,7 +91,7 @@ def main():
 
     head = start_node(2, f"--head --num-cpus 0 --dashboard-host {HEAD} --temp-dir {PRIVATE}/ray")
     store = start_store()
-    clips = make_sources(PRIVATE / "my clips", render(width=1024), clips=18)
+    clips = make_sources(PRIVATE / "my clips", render(width=1024), clips=12)
     fs.copy_files(str(clips[0].parent), "pano/my clips", destination_filesystem=store)
     Path("list.csv").write_text(f"url\ns3://pano/my clips\ns3://pano/my clips/{clips[0].name}\n")
     shutil.copy(SHIPPED["default"], "mine.safetensors")

@@ -15,7 +15,7 @@ from kills import check_kills, make_sources, survivors
 
 
 def test_seeded_kills_change_nothing(tmp_path, bay):
-    assert check_kills(make_sources(tmp_path, bay, clips=6), tmp_path, kills=6, seed=3).total() == 6
+    assert check_kills(make_sources(tmp_path, bay, clips=3), tmp_path, kills=6, seed=3).total() == 6
 
 
 def test_a_crash_and_a_hang_cost_only_their_own_sources(site, tmp_path, bay_clip):

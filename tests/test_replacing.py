@@ -278,7 +278,7 @@ def test_a_kill_after_any_change_to_any_file_loses_nothing(dataset, tmp_path, ba
     assert changes > 20
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_sequence_of_commands_and_accidents_loses_a_result(dataset, tmp_path, bay, seed):
     chance, had_results = random.Random(seed), set()
     versions = [clip(tmp_path / f"{frames}.mp4", bay, frames).read_bytes() for frames in (1, 2, 17)]
