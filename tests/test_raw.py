@@ -115,6 +115,17 @@ def test_a_pair_is_one_source_which_waits_for_its_second_file(tmp_path, turning)
         assert {name: row["status"] for name, row in by_name(tmp_path / "set").items()} == {FIRST: "ingested"}
 
 
+def test_no_mp4_with_a_pairs_name_goes_without_a_row(tmp_path, turning):
+    for folder, pictures in (("lenses", turning[1:]), ("exports", [turning[0]] * 2)):
+        (tmp_path / folder).mkdir()
+        for name, frames in zip((FIRST, SECOND), pictures, strict=True):
+            write_tracks((tmp_path / folder / name).with_suffix(".mp4"), frames[:1])
+    job("ingest", tmp_path / "lenses", tmp_path / "exports", "-d", tmp_path / "set")
+    found = rows(tmp_path / "set", "sources")
+    assert [row["status"] for row in found] == ["ingested", "skipped", "ingested", "ingested"]
+    assert "is stitched with" in found[1]["reason"]
+
+
 def test_only_a_files_own_name_makes_it_one_of_a_pair():
     assert pair_of("/a/gopro_track5 (2).JPG") == ("/a/gopro_track0 (2).JPG", "/a/gopro_track5 (2).JPG")
     assert {pair_of(name) for name in ("/track0/a.jpg", "/track05.jpg", f"/{FIRST}/a.mp4")} == {None}

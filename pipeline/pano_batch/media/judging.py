@@ -27,6 +27,10 @@ def grey_of(picture: Picture, size: tuple[int, int]) -> Array:
     return resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), width=size[0], height=size[1])  # a stream may change size
 
 
+def _may_be_lenses(greys: Sequence[Array]) -> bool:
+    return has_black_corners(np.array([shrunk(grey, _CORNERS_SIDE_PX) for grey in greys]))
+
+
 def _most_common(blend: Layout, greys: Sequence[Array], hints: Hints) -> Layout:
     """Frames of several layouts, when judged together, may come to one that few of them have."""
     layouts = []
@@ -80,9 +84,7 @@ class Judge:
             if refusal.projection == "dual_fisheye":
                 return fisheye_layout(list(pictures), self.path)
             # Lenses whose rims are dark in places pass for something else, but they prove themselves if they fit.
-            if not self.hints.projection and has_black_corners(
-                np.array([shrunk(grey, _CORNERS_SIDE_PX) for grey in greys])
-            ):
+            if not self.hints.projection and _may_be_lenses(greys):
                 with suppress(LayoutError):
                     return fisheye_layout(list(pictures), self.path)
             raise

@@ -1,15 +1,14 @@
 """Recordings that come as two files, which are known by their names."""
 
 import re
-from pathlib import PurePosixPath
 
 _INSTA360 = re.compile(r"(?i)(.*VID_\d{8}_\d{6}_)(00|10)(_[^/]*\.(?:insv|mp4))")  # one for each lens
 _GOPRO_FRAMES = re.compile(r"(?i)(.*track)(0|5)((?:[^\d/][^/]*)?\.(?:jpe?g|png))")  # as they are taken from a `.360`
 
 
 def is_surely_half(name: str) -> bool:
-    """Whether the name alone says so. Any other must also have the right shape."""
-    return bool(_INSTA360.fullmatch(PurePosixPath(name).name))
+    """Whether the name alone says so. An MP4 may be an export that kept the name, so only its shape can tell."""
+    return name.lower().endswith(".insv") and pair_of(name) is not None
 
 
 def pair_of(name: str) -> tuple[str, str] | None:

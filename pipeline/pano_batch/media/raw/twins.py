@@ -14,7 +14,7 @@ from pano_batch.errors import SourceError, UnusableError
 from pano_batch.limits import Limits
 from pano_batch.media.photo import read_photo
 from pano_batch.media.raw import gopro
-from pano_batch.media.raw.pairs import is_surely_half, pair_of
+from pano_batch.media.raw.pairs import pair_of
 from pano_batch.media.timeline import Timeline
 from pano_batch.media.timing import Stamp, stamp_array
 from pano_batch.media.video import Decoded, VideoFile, video_tracks
@@ -29,12 +29,8 @@ _COLOUR = ("colorspace", "color_range", "color_primaries", "color_trc")
 def _bytes_of(frame: av.VideoFrame) -> list[Array]:
     """Each plane's rows, without their padding."""
     sample_bytes = -(-frame.format.components[0].bits // 8)
-    return [
-        np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[
-            : plane.height, : plane.width * sample_bytes
-        ]
-        for plane in frame.planes
-    ]
+    rows = (np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size) for plane in frame.planes)
+    return [one[: plane.height, : plane.width * sample_bytes] for one, plane in zip(rows, frame.planes, strict=True)]
 
 
 def _joined(first: av.VideoFrame, second: av.VideoFrame, *, is_stacked: bool) -> av.VideoFrame:
@@ -90,13 +86,15 @@ def _sizes(video: VideoFile) -> list[tuple[int, int]]:
         return [(track.cctx.width, track.cctx.height) for track in video_tracks(container)]
 
 
-def _second_file(path: Path, size: tuple[int, int]) -> VideoFile:
-    (other,) = (path.with_name(name) for name in pair_of(path.name) or () if name != path.name)
+def _second_file(path: Path, names: tuple[str, str], size: tuple[int, int]) -> VideoFile:
+    (other,) = (path.with_name(name) for name in names if name != path.name)
     if not other.exists():
         raise UnusableError(f"it has only one of an Insta360's two lenses: put {other.name} beside it")
     with closing(VideoFile(other)) as second:
         if _sizes(second)[0] != size:
             raise UnusableError(f"{other.name}, which should have its other lens, is of another size")
+    if path.name != names[0]:
+        raise UnusableError(f"it is an Insta360's second lens, and is stitched with {names[0]}")
     return second
 
 
@@ -107,8 +105,8 @@ def twin_of(video: VideoFile, given: GivenProjection | None) -> TwinVideo | None
     is_gopro = size[1] > 0 and gopro.is_track(*size) and given in (None, "eac")
     if size in more and (is_lens or is_gopro):
         second = VideoFile(video.path, track_number=1)
-    elif is_lens and is_surely_half(video.path.name):
-        second = _second_file(video.path, size)
+    elif is_lens and (names := pair_of(video.path.name)):
+        second = _second_file(video.path, names, size)
     else:
         return None
     with closing(second), second.reader() as (container, track):
