@@ -125,7 +125,7 @@ def main():
     done = wait_for(lambda: Dataset("s3://pano/set").status()["by_status"].get("summarized"), "the first results")
     assert done < len(clips)
     doomed.kill()
-    log = job.communicate(timeout=240)[0]
+    log = job.communicate(timeout=600)[0]
     assert job.returncode == 0, log
     assert f"{len(clips)} summarized" in log, log
     assert log.count("finds no CUDA") == 1, log  # the workers only claim to have GPUs

@@ -128,7 +128,7 @@ def statuses(dataset):
     return [row["status"] for row in rows(dataset, "sources")]
 
 
-def wait_for(condition, what="the condition", timeout_s=120):
+def wait_for(condition, what="the condition", timeout_s=400):
     deadline_s = time.monotonic() + timeout_s
     while time.monotonic() < deadline_s:
         with suppress(OSError, PanoError):

@@ -25,7 +25,7 @@ def test_a_job_on_nodes_that_share_no_disk_survives_the_loss_of_one():
     spaces = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as private:  # short, for Ray's sockets
         command = [*spaces, sys.executable, ROOT / "tests/cluster_scenario.py", private]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=480)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=1500)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import pytest
 
 from helpers import COMMAND, by_name, cli, need_namespaces, rows, statuses, wait_for
 from kills import check_kills, make_sources, survivors
+from pano_batch.runtime.reaper import reaping
+from pano_batch.scratch import _claim, scratch_folder
 
 
 def test_seeded_kills_change_nothing(tmp_path, bay):
@@ -107,6 +110,16 @@ def test_a_killed_ray_ends_with_our_words_and_leaves_nothing(site, tmp_path, bay
     assert "run the same command again" in lines[0]
     assert statuses(tmp_path / "set") == ["ingested", "pending"]
     assert (survivors(family), list(scratch.glob("pano-*"))) == ([], [])
+
+
+def test_a_folder_that_is_let_go_late_is_removed_but_another_commands_stays(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with scratch_folder() as theirs, scratch_folder() as rays:
+        with reaping(rays, "owner"):
+            _, lock = _claim(None)
+            threading.Timer(2, os.close, [lock]).start()
+        assert set(tmp_path.iterdir()) == {theirs, rays}
 
 
 def test_an_unreachable_store_is_named(bay_clip):

@@ -6,6 +6,7 @@ One in use is locked, and a lock ends with its process. One that waits for anoth
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -15,7 +16,10 @@ from pathlib import Path
 
 from pano_batch.errors import StorageError
 
-_PREFIX = "pano-tmp-"
+MARK = "PANO_BATCH_RAY_FOLDER"  # in the environment of each process of an embedded Ray
+
+_PREFIX, _RANDOM_LENGTH = "pano-tmp-", 8
+_NAME = re.compile(rf"{_PREFIX}\w{{{_RANDOM_LENGTH}}}(-\w{{{_RANDOM_LENGTH}}})?")
 _HOLD = "held-for"
 _HOLD_S = 6 * 3600  # longer than a download waits for a core
 
@@ -37,9 +41,19 @@ def _is_held(folder: Path, unless_by: str | None = None) -> bool:
         return False
 
 
+def _suffix(mark: str | None) -> str:
+    return f"-{mark[-_RANDOM_LENGTH:]}" if mark else ""
+
+
+def made_under(mark: str) -> list[Path]:
+    """The folders that processes with that `MARK` have made, and that are still there."""
+    return list(Path(tempfile.gettempdir()).glob(f"{_PREFIX}?*{_suffix(mark)}"))
+
+
 def sweep(parent: str | None = None, *, owner: str | None = None) -> None:
     """Removes this user's abandoned folders, and those that are held for this owner."""
-    for folder in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}????????"):
+    folders = Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*")
+    for folder in (one for one in folders if _NAME.fullmatch(one.name)):
         with suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
@@ -61,7 +75,7 @@ def _lock(folder: Path) -> int:
 
 def _claim(parent: str | None) -> tuple[Path, int]:
     while True:  # another process may sweep the folder before it is locked
-        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        folder = Path(tempfile.mkdtemp(_suffix(os.environ.get(MARK)), _PREFIX, parent))
         with suppress(FileNotFoundError):
             return folder, _lock(folder)
 

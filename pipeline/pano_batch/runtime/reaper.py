@@ -7,15 +7,16 @@ Ray, on losing one of its own processes, ends the command on the spot.
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-from pano_batch.scratch import sweep
+from pano_batch.scratch import MARK, made_under, sweep
 
-_MARK = "PANO_BATCH_RAY_FOLDER"
+_DYING_S = 10  # the longest that we wait for a killed process to let go of its folder
 _GOODBYE = b"goodbye"
 
 
@@ -24,7 +25,7 @@ def _marked_processes(folder: Path) -> list[psutil.Process]:
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(_MARK) == str(folder):
+            if process.pid != os.getpid() and process.environ().get(MARK) == str(folder):
                 found.append(process)
     return found
 
@@ -36,6 +37,11 @@ def _reap(folder: Path, owner: str) -> None:
                 process.kill()
         psutil.wait_procs(left, timeout=0.05)
     sweep(owner=owner)
+    # A process that is dying has no environment to be found by, but may still have its locks.
+    deadline_s = time.monotonic() + _DYING_S
+    while made_under(str(folder)) and time.monotonic() < deadline_s:
+        time.sleep(0.05)
+        sweep(owner=owner)
     sweep(str(folder.parent))
 
 
@@ -44,11 +50,11 @@ def reaping(folder: Path, owner: str) -> Iterator[None]:
     # The watcher's input ends when this process does, however that happens.
     command = [sys.executable, "-m", __name__, str(folder), owner]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as watcher:
-        os.environ |= {_MARK: str(folder), "SPT_NOENV": "1"}  # else a worker's title overwrites its environment
+        os.environ |= {MARK: str(folder), "SPT_NOENV": "1"}  # else a worker's title overwrites its environment
         try:
             yield
         finally:
-            del os.environ[_MARK]
+            del os.environ[MARK]
             watcher.communicate(_GOODBYE)
 
 
