@@ -57,7 +57,7 @@ def turn(clip, path, share):
     with av.open(str(clip)) as container:
         track = container.streams.video[0]
         frames = (frame.to_ndarray(format="rgb24") for frame in container.decode(track))
-        turned = (np.roll(picture, round(share * track.width), axis=1) for picture in frames)
+        turned = (np.roll(picture, round(share * track.cctx.width), axis=1) for picture in frames)
         write_video(path, turned, fps=track.guessed_rate, options={"crf": "18", "preset": "ultrafast"})
 
 
