@@ -71,8 +71,11 @@ def to_picture(frame: av.VideoFrame, reformatter: VideoReformatter) -> Picture:
 
 
 def planes_of(frame: av.VideoFrame) -> list[Array]:
-    """Those of an 8-bit planar frame, not copied."""
-    return [np.asarray(one).reshape(-1, one.line_size)[: one.height, : one.width] for one in frame.planes]
+    """Those of a planar frame, as rows of bytes, not copied."""
+    sample_bytes = -(-frame.format.components[0].bits // 8)
+    return [
+        np.asarray(one).reshape(-1, one.line_size)[: one.height, : one.width * sample_bytes] for one in frame.planes
+    ]
 
 
 class Plainer:

@@ -12,6 +12,7 @@ import numpy as np
 from pano_batch.arrays import Array, Picture
 from pano_batch.errors import SourceError, UnusableError
 from pano_batch.limits import Limits
+from pano_batch.media.colour import planes_of
 from pano_batch.media.photo import read_photo
 from pano_batch.media.raw import gopro
 from pano_batch.media.raw.pairs import pair_of
@@ -26,13 +27,6 @@ _MOST_APART_S = 0.06  # over a frame at 24 a second: one lens may drop a frame t
 _COLOUR = ("colorspace", "color_range", "color_primaries", "color_trc")
 
 
-def _bytes_of(frame: av.VideoFrame) -> list[Array]:
-    """Each plane's rows, without their padding."""
-    sample_bytes = -(-frame.format.components[0].bits // 8)
-    rows = (np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size) for plane in frame.planes)
-    return [one[: plane.height, : plane.width * sample_bytes] for one, plane in zip(rows, frame.planes, strict=True)]
-
-
 def _joined(first: av.VideoFrame, second: av.VideoFrame, *, is_stacked: bool) -> av.VideoFrame:
     """Cameras' video is planar, with even sides. Anything else is made so."""
     form = first.format.name if len(first.planes) == 3 else "yuv420p"
@@ -41,7 +35,7 @@ def _joined(first: av.VideoFrame, second: av.VideoFrame, *, is_stacked: bool) ->
     whole = av.VideoFrame(*((width, 2 * height) if is_stacked else (2 * width, height)), form)
     for name in _COLOUR:
         setattr(whole, name, getattr(parts[0], name))
-    for target, *planes in zip(*map(_bytes_of, (whole, *parts)), strict=True):
+    for target, *planes in zip(*map(planes_of, (whole, *parts)), strict=True):
         np.concatenate(planes, axis=0 if is_stacked else 1, out=target)
     return whole
 
