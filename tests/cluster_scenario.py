@@ -118,15 +118,17 @@ def main():
     assert ask(f"packages/gcs/{entrypoint.rpartition('/')[2]}") is None
 
     arguments = ["run", "list.csv", "-d", "s3://pano/set", "--every", "1", "--model", "mine.safetensors"]
-    job = subprocess.Popen([*COMMAND, *SUBMIT, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    # The log is repeated as it comes, to show how far the job got if a wait below runs out.
+    logged = ["bash", "-o", "pipefail", "-c", '"$@" 2>&1 | tee job.log', "-"]
+    job = subprocess.Popen([*logged, *COMMAND, *SUBMIT, *arguments])
     wait_for(lambda: Dataset("s3://pano/set").status()["frames"], "the first frames")
     start_node(4, worker_options)  # a node that joins is used
     wait_for(lambda: len(state("nodes")) == 3, "the second worker")
     done = wait_for(lambda: Dataset("s3://pano/set").status()["by_status"].get("summarized"), "the first results")
     assert done < len(clips)
     doomed.kill()
-    log = job.communicate(timeout=600)[0]
-    assert job.returncode == 0, log
+    assert job.wait(timeout=600) == 0
+    log = Path("job.log").read_text()
     assert f"{len(clips)} summarized" in log, log
     assert log.count("finds no CUDA") == 1, log  # the workers only claim to have GPUs
     assert "state-dump" not in log, log

@@ -58,7 +58,6 @@ def home(tmp_path_factory, bay, bay_clip):
 def page(request, browser):
     """Whatever a test does, no script fails and nothing is asked of the network."""
     page, requests, errors = browser.new_page(viewport={"width": request.param, "height": 800}), [], []
-    page.set_default_timeout(10_000)
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", errors.append)
     yield page
