@@ -46,7 +46,7 @@ def main(data, work):
             found = analyze(one, Selection(method=method)).crops
             crops += found + [np.zeros((1, 1, 3), np.uint8)] * (5 - len(found))
             captions += [method] * 5
-        sheet = contact_sheet(crops, captions, columns=10, cell_px=190)
+        sheet = contact_sheet(crops, captions, columns=10, cell_px=(190, 190))
         (work / f"sheet-{number}.jpg").write_bytes(encode_jpeg(sheet))
 
 

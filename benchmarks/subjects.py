@@ -105,7 +105,7 @@ def draw_highlights(path):
         (row, crop) for row in sorted(dataset.sources, key=lambda row: row.source) for crop in dataset.highlights(row)
     ]
     captions = [f"{row.title[:8]} {crop.time_s:.0f}s {crop.region.worth:.2f}" for row, crop in crops]
-    sheet = contact_sheet([crop.picture for _, crop in crops], captions, columns=8, cell_px=240)
+    sheet = contact_sheet([crop.picture for _, crop in crops], captions, columns=8, cell_px=(240, 240))
     path.with_suffix(".jpg").write_bytes(encode_jpeg(sheet))
 
 

@@ -87,3 +87,20 @@ def browser():
     need(program := shutil.which("chromium") or shutil.which("chromium-browser"), "needs chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    """A study of the demo's scenes, with a viewer who looks from thing to thing."""
+    from demo_clip import LIGHTS, THINGS, render
+
+    from helpers import call, photo
+    from viewers import track
+
+    (tmp_path / "head_tracks").mkdir()
+    for scene in LIGHTS:
+        photo(tmp_path / f"images/{scene}.jpg", render(scene, width=1024))
+        stops = [(one.yaw_deg, one.pitch_deg) for one in THINGS.values()]
+        (tmp_path / f"head_tracks/{scene}.csv").write_text(track(stops))
+    call("gaze-map", *tmp_path.glob("head_tracks/*"), "-o", tmp_path, "--skip", 0)
+    return tmp_path

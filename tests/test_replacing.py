@@ -119,7 +119,7 @@ def test_another_layout_takes_over_only_if_asked_and_if_it_works(dataset, footag
 def test_a_model_that_cannot_be_had_changes_nothing(dataset, footage, monkeypatch):
     job("run", footage, *QUICK)
     before = snapshot(dataset)
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    monkeypatch.setitem(sys.modules, "transformers", None)
     assert "`large` extra" in job("summarize", "--overwrite", "--model", "large", status=2)
     assert snapshot(dataset) == before
 

@@ -1,7 +1,9 @@
 import importlib.util
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,23 +13,36 @@ from demo_clip import THINGS
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import need
+from helpers import job, need, photo, statuses
 from pano_batch.errors import UsageError
 from pano_batch.pictures import resize
 from pano_batch.saliency import metrics
 from pano_batch.saliency.classical.domains import DOMAINS
-from pano_batch.saliency.classical.model import BIASES
-from pano_batch.saliency.classical.predictors import CENTRE_SURROUND, PREDICTORS
+from pano_batch.saliency.classical.model import BIASES, METHODS, ComposedModel
+from pano_batch.saliency.contents import Box, Subject
 from pano_batch.saliency.evaluation import score_maps
 from pano_batch.saliency.gaze import fixated_pixels
 from pano_batch.saliency.labelled import read_examples
-from pano_batch.saliency.models import SHIPPED, choose_model, load_model
+from pano_batch.saliency.models import SHIPPED, choose_model, load_model, renamed
 from pano_batch.saliency.networks.files import load_network, write_tensors
 from pano_batch.saliency.networks.inference import NetworkModel
 from pano_batch.saliency.networks.unet import SphericalUNet
-from pano_batch.sphere.geometry import solid_angles
+from pano_batch.sphere.geometry import angles_between_deg, map_directions, rotation, solid_angles, to_directions
+from pano_batch.sphere.sampling import rotate
 
 AREAS = solid_angles(128, 256)
+
+
+def spot():
+    """Yellow on grey, on the seam, a little above the equator."""
+    picture = np.random.default_rng(0).integers(100, 112, (256, 512, 3), dtype=np.uint8)
+    picture[110:130, -10:] = picture[110:130, :10] = (255, 240, 40)
+    return picture
+
+
+def on_and_beside_things(density):
+    yaws_deg, pitches_deg = np.array([(thing.yaw_deg, thing.pitch_deg) for thing in THINGS.values()]).T
+    return (density[fixated_pixels(yaws_deg + turn, pitches_deg, height=128, width=256)] for turn in (0, 33))
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +100,7 @@ def test_f_measure():
 
 def test_the_shipped_model_is_small_and_looks_at_things(default, bay):
     (density,) = default.predict([bay])
-    yaws_deg, pitches_deg = np.array([(thing.yaw_deg, thing.pitch_deg) for thing in THINGS.values()]).T
-    on, beside = (density[fixated_pixels(yaws_deg + turn, pitches_deg, height=128, width=256)] for turn in (0, 33))
+    on, beside = on_and_beside_things(density)
     assert SHIPPED["default"].stat().st_size < 15e6
     assert (density.shape, density.max()) == ((128, 256), 1)
     assert np.all(on > 1.5 * beside)
@@ -127,17 +141,53 @@ def test_a_file_of_format_1_gives_the_map_that_it_always_gave(bay):
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
-@pytest.mark.parametrize("predictor", [name for name in PREDICTORS if name != "uniform"])
+@pytest.mark.parametrize("predictor", [name for name in METHODS if name != "uniform"])
 def test_classical_models_find_a_lone_spot_on_the_seam(predictor, domain):
-    if domain == "sphere" and predictor not in CENTRE_SURROUND:
-        with pytest.raises(UsageError, match="sphere"):
-            choose_model(f"{predictor}+sphere")
+    if domain not in METHODS[predictor].domains:
+        with pytest.raises(UsageError, match=f"can't run on {domain}"):
+            choose_model(f"{predictor}+{domain}")
         return
-    picture = np.random.default_rng(0).integers(100, 112, (256, 512, 3), dtype=np.uint8)
-    picture[110:130, -10:] = picture[110:130, :10] = (255, 240, 40)
-    spotted, blank = load_model(choose_model(f"{predictor}+{domain}+none")).predict([picture, picture * 0])
+    spotted, blank = load_model(choose_model(f"{predictor}+{domain}+none")).predict([picture := spot(), picture * 0])
     assert spotted[60, 0] > 1.5 * np.median(spotted)
     assert np.isfinite(blank).all()
+
+
+@pytest.mark.parametrize("name", ["aws", "colour_dictionary", "battisti", "zhu", "startsev", "bms360", "gbvs360"])
+@pytest.mark.parametrize("pitch_deg", [0, 65])
+def test_the_surveys_models_peak_at_a_lone_spot(name, pitch_deg):
+    camera = rotation(yaw_deg=40, pitch_deg=pitch_deg)
+    (density,) = load_model(choose_model(f"{name}+none")).predict([rotate(np.roll(spot(), 256, axis=1), camera.T)])
+    peak = map_directions(128, 256).reshape(-1, 3)[density.argmax()]
+    assert angles_between_deg(peak, camera @ to_directions(0, 5.6)) < 12
+
+
+@pytest.mark.parametrize("name", ["battisti", "zhu"])
+def test_subjects_stand_in_for_detectors(name):
+    box = Box(yaw_deg=178, pitch_deg=0, width_deg=16, height_deg=40)
+    animal = Subject(kind="animal", score=0.9, box=replace(box, yaw_deg=0))
+    found, method = [Subject(kind="person", score=0.9, box=box), animal], METHODS[name]
+    model = ComposedModel(lambda picture: method.channels(picture, lambda _: found), method.predictor, method.usual)
+    (density,) = model.predict([np.full((256, 512, 3), 100, np.uint8)])
+    assert min(density[60, 0], density[60, 252]) > 20 * density[60, 128]
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_a_network_runs_in_any_domain(bay, domain):
+    (density,) = load_model(choose_model(f"default+{domain}+none")).predict([bay])
+    on, beside = on_and_beside_things(density)
+    assert on.mean() > 1.5 * beside.mean()
+
+
+def test_a_users_network_keeps_its_domain_in_a_dataset(tmp_path, bay):
+    shutil.copy(SHIPPED["default"], mine := tmp_path / "a+b.safetensors")
+    assert choose_model(mine).setting is None
+    dataset, name = tmp_path / "set", f"{mine}+cube"
+    job("run", photo(tmp_path / "a.jpg", bay), "--model", name, "-d", dataset)
+    mine.unlink()
+    job("run", photo(tmp_path / "b.jpg", bay[:, ::-1].copy()), "-d", dataset)
+    assert statuses(dataset) == ["summarized"] * 2
+    assert renamed(name, "copy.safetensors") == "copy.safetensors+cube"
+    assert choose_model("default+cube").fingerprint != choose_model("default").fingerprint
 
 
 @pytest.mark.parametrize("bias", [name for name in BIASES if name != "none"])

@@ -15,6 +15,7 @@ import ftfy
 from pano_batch.errors import UsageError
 
 _HEADER_SEARCH_LINES = 50
+_SHOWN_HEADER = 300  # characters
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,17 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
         text = to_text(path.read_bytes())
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
-    rows = list(delimited_rows(text, name=str(path), is_header=set(columns).issubset) or [])
-    if not rows:
+    passed: list[list[str]] = []
+
+    def is_header(names: list[str]) -> bool:
+        passed.append(names)
+        return set(columns) <= set(names)
+
+    found = delimited_rows(text, name=str(path), is_header=is_header)
+    if found is None and text.strip():
+        likeliest = max(passed, key=lambda names: (len(set(columns) & set(names)), len(names)))
+        missing = ", ".join(column for column in columns if column not in likeliest)
+        raise UsageError(f"{path} has no column {missing}. Its columns are {', '.join(likeliest)[:_SHOWN_HEADER]}")
+    if not (rows := list(found or [])):
         raise UsageError(f"{path} is empty, or has no rows under a header with {', '.join(columns)}")
     return rows

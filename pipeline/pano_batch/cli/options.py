@@ -53,7 +53,7 @@ def dataset_option(dataset: str) -> str:
     return "" if dataset == DEFAULT_DATASET else f" -d {shlex.quote(dataset if folder.is_local else str(folder))}"
 
 
-def _given(**options: object) -> dict[str, Any]:
+def given_only(**options: object) -> dict[str, Any]:
     """A setting that is left out is the dataset's, so its option has no default of its own."""
     return {name: value for name, value in options.items() if value is not None}
 
@@ -141,7 +141,7 @@ def ingest_plan(
     from pano_batch.runtime.plan import IngestPlan
     from pano_batch.sources.gathering import gather, list_or_folder
 
-    sampling = _given(every_s=every, exact_times=exact_times or None, max_width_px=max_width)
+    sampling = given_only(every_s=every, exact_times=exact_times or None, max_width_px=max_width)
     Sampling(**sampling)  # checks them before a dataset is touched
     return IngestPlan(
         sampling=sampling,
@@ -154,7 +154,7 @@ def ingest_plan(
     )
 
 
-def _degrees(max_fov: str) -> float | None:
+def max_fov_of(max_fov: str) -> float | None:
     try:
         return None if max_fov.strip().lower() == "auto" else float(max_fov)
     except ValueError:
@@ -214,7 +214,7 @@ def summary_plan(
     from pano_batch.runtime.plan import SummaryPlan
     from pano_batch.saliency.models import choose_model
 
-    selection = _given(
+    selection = given_only(
         method=method,
         rois=rois,
         balance=balance,
@@ -223,7 +223,7 @@ def summary_plan(
         crops=crops,
     )
     if max_fov is not None:
-        selection["max_fov_deg"] = _degrees(max_fov)
+        selection["max_fov_deg"] = max_fov_of(max_fov)
     if aspect is not None:
         selection["aspect"] = parse_aspect(aspect)
     Selection(**selection)  # checks them before a dataset is touched
@@ -259,7 +259,7 @@ def reel_plan(
     if (ratio := parse_aspect(aspect)) is None:
         raise UsageError("a video has one shape: --aspect must be like 16:9 or 9:16")
     kind: ReelKind = "whole" if whole else "clips" if clips else "reel"
-    reel = Reel(kind=kind, aspect=ratio, size_px=size, **_given(seconds=seconds))
+    reel = Reel(kind=kind, aspect=ratio, size_px=size, **given_only(seconds=seconds))
     return ReelPlan(reel=reel, output_folder=output_folder)
 
 

@@ -21,10 +21,10 @@ def warn(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
-def print_table(rows: Mapping[str, Mapping[str, float]], *, heading: str) -> None:
+def print_table(rows: Mapping[str, Mapping[str, str]], *, heading: str) -> None:
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
     lines: list[Sequence[str]] = [[heading, *columns]]
-    lines += [[name, *(f"{row[column]:.3f}" for column in columns)] for name, row in rows.items()]
+    lines += [[name, *(row.get(column, "") for column in columns)] for name, row in rows.items()]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for name, *cells in lines:
         print(

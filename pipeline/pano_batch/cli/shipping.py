@@ -11,7 +11,7 @@ import typer
 
 from pano_batch.cli.options import fetch_plan, ingest_plan, parameters_of, reel_plan, summary_plan
 from pano_batch.errors import UsageError
-from pano_batch.saliency.models import is_built_in
+from pano_batch.saliency.models import is_built_in, renamed
 from pano_batch.sources.lists import SHIPPED_CELLS
 from pano_batch.store.folder import Folder
 
@@ -48,7 +48,7 @@ def pack(context: typer.Context, words: list[str], parcel: Path) -> bytes:
         _made_by(reel_plan, given)
     if "model" in given and (model := _made_by(summary_plan, given).model) and not is_built_in(model.name):
         shutil.copyfile(model.path, parcel / "model.safetensors")
-        given["model"] = "model.safetensors"
+        given["model"] = renamed(model.name, "model.safetensors")
     arguments, query = [name], given.pop("query", None)
     for parameter in command.params:
         value, flag = given.get(parameter.name), parameter.opts[0]

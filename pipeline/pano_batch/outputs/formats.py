@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import tarfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from pano_batch.outputs.names import file_stem, picture_stem, source_ids_in_name
 from pano_batch.outputs.owned import OwnedFolder
 from pano_batch.outputs.records import SOURCE_FACTS, Records, Still, dated
 from pano_batch.outputs.sheets import clock, contact_sheet
+from pano_batch.outputs.tables import CSV_ENCODING, Table
 from pano_batch.pictures import encode_jpeg
 from pano_batch.store.folder import Folder
 from pano_batch.store.rows import SourceRow
@@ -28,31 +28,6 @@ Pair = tuple[SourceRow, Still]
 
 _ROW_GROUP_BYTES, _SHARD_BYTES = 32 << 20, 480 << 20
 _CROPS_A_SHEET = 24
-_CSV_ENCODING = "utf-8-sig"  # without the mark, Excel takes it for the local code page
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    is_risky = isinstance(value, str) and re.match(r"(?!-[\d.]+$)([\t\r]|\s*[=+\-@＝＋－＠])", value)  # noqa: RUF001
-    return f"'{value}" if is_risky else value
-
-
-class _Table:
-    """A CSV file, which is written after the pictures that it lists."""
-
-    def __init__(self, output: OwnedFolder, name: str, headings: Iterable[str]):
-        output.claim(name)
-        self._output, self._name = output, name
-        self._text = io.TextIOWrapper(io.BytesIO(), encoding=_CSV_ENCODING, newline="")
-        self._writer = csv.writer(self._text, quoting=csv.QUOTE_NONNUMERIC)
-        self.add(headings)
-
-    def add(self, cells: Iterable[Any]) -> None:
-        self._writer.writerow(map(_as_text, cells))
-
-    def close(self) -> None:
-        self._output.flush()
-        self._output.write(self._name, self._text.detach().getbuffer())
 
 
 def _pairs(selected: Selected) -> Iterator[Pair]:
@@ -78,7 +53,7 @@ def _jpeg_bytes(pair: Pair) -> int:
 
 def export_jpegs(selected: Selected, records: Records, output: OwnedFolder) -> None:
     """A folder for each source, and `metadata.csv`."""
-    table = _Table(output, "metadata.csv", ["file_name", *records.columns])
+    table = Table(output, "metadata.csv", ["file_name", *records.columns])
     for source, still in _pairs(selected):
         name = f"{file_stem(source)}/{picture_stem(source, still.crop)}.jpg"
         output.write(name, dated(still.crop.jpeg, source.taken_at))
@@ -87,7 +62,7 @@ def export_jpegs(selected: Selected, records: Records, output: OwnedFolder) -> N
 
 
 def export_sheets(selected: Selected, records: Records, output: OwnedFolder) -> None:
-    table = _Table(output, "sheets.csv", ["file_name", "source_id", *SOURCE_FACTS, *records.own_names])
+    table = Table(output, "sheets.csv", ["file_name", "source_id", *SOURCE_FACTS, *records.own_names])
     for source, stills in selected:
         remaining = (still.crop for still in stills)
         for page in count(1):
@@ -141,12 +116,12 @@ def export_tars(selected: Selected, records: Records, output: OwnedFolder, *, sh
 
 def _table_without(data: bytes, source_ids: Collection[str]) -> Any:
     """The rows that stay keep their own text, quotation marks and all."""
-    lines = io.StringIO(data.decode(_CSV_ENCODING), newline="").readlines()
+    lines = io.StringIO(data.decode(CSV_ENCODING), newline="").readlines()
     reader, kept, start = csv.reader(lines), [], 0
     for _, source_id, *_ in reader:
         kept += [] if source_id in source_ids else lines[start : reader.line_num]
         start = reader.line_num
-    return "".join(kept).encode(_CSV_ENCODING)
+    return "".join(kept).encode(CSV_ENCODING)
 
 
 def _shard_without(data: bytes, source_ids: Collection[str]) -> Any:

@@ -1,6 +1,5 @@
 """SigLIP 2 (Tschannen et al., 2025): pictures and texts as unit vectors, which lie close if they mean the same."""
 
-import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pano_batch.arrays import Array, Picture
-from pano_batch.errors import PanoError, UsageError, first_line
+from pano_batch.hub import pretrained, require_transformers
 from pano_batch.pictures import resize
 
 # The vectors record the revision, so it must not move with the hub's main branch.
@@ -18,20 +17,7 @@ _SIDE_PX, _TOKENS = 224, 64  # it was trained on pictures squeezed to a square, 
 
 
 def require_search() -> None:
-    if not importlib.util.find_spec("transformers"):
-        raise UsageError("search needs transformers: install pano-batch's `search` extra")
-
-
-def _pretrained(class_name: str) -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()  # else it lists the weights of the half that isn't loaded
-    transformers.logging.disable_progress_bar()
-    (repository, _, revision), kind = MODEL.partition("@"), getattr(transformers, class_name)
-    try:
-        return kind.from_pretrained(repository, revision=revision)
-    except OSError as error:
-        raise PanoError(f"can't fetch {repository} from the Hugging Face hub: {first_line(error)}") from error
+    require_transformers("search", extra="search")
 
 
 def _unit(output: Any) -> Array:
@@ -63,7 +49,7 @@ def load_picture_encoder(device: str | None) -> PictureEncoder:
     from pano_batch.saliency.networks.layers import usable_device
 
     place = usable_device(device)
-    network = _pretrained("SiglipVisionModel").to(place)
+    network = pretrained("SiglipVisionModel", MODEL).to(place)
     return PictureEncoder(network.half(), GPU_BATCH) if place.type == "cuda" else PictureEncoder(network, 1)
 
 
@@ -72,6 +58,6 @@ def encode_text(text: str) -> Array:
     import torch
 
     words = text.lower()  # as it was trained
-    tokens = _pretrained("AutoTokenizer")([words], padding="max_length", max_length=_TOKENS, truncation=True)
+    tokens = pretrained("AutoTokenizer", MODEL)([words], padding="max_length", max_length=_TOKENS, truncation=True)
     with torch.inference_mode():
-        return np.asarray(_unit(_pretrained("SiglipTextModel")(input_ids=torch.tensor(tokens["input_ids"])))[0])
+        return np.asarray(_unit(pretrained("SiglipTextModel", MODEL)(input_ids=torch.tensor(tokens["input_ids"])))[0])

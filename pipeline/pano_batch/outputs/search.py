@@ -106,7 +106,9 @@ def write_sheet(dataset: Dataset, hits: Sequence[Hit], folder: Folder, name: str
             troubles[hit.source.source_id] = (hit.source, error)
     output = OwnedFolder(folder, SHEET_KIND)
     if pictures:
-        output.write(name, encode_jpeg(contact_sheet(pictures, captions, columns=_SHEET_COLUMNS, cell_px=_CELL_PX)))
+        output.write(
+            name, encode_jpeg(contact_sheet(pictures, captions, columns=_SHEET_COLUMNS, cell_px=(_CELL_PX, _CELL_PX)))
+        )
     output.flush()
     output.keep_rest()
     output.finish()

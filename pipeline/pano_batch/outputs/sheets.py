@@ -33,17 +33,17 @@ def strip(pictures: Sequence[Picture], *, height_px: int) -> Picture:
 
 
 def contact_sheet(
-    pictures: Sequence[Picture], captions: Sequence[str], *, columns: int = 4, cell_px: int = 360
+    pictures: Sequence[Picture], captions: Sequence[str], *, columns: int = 4, cell_px: tuple[int, int] = (360, 360)
 ) -> Picture:
     columns = min(columns, len(pictures))
-    width, height = cell_px + _GAP_PX, cell_px + _CAPTION_PX + _GAP_PX
+    width, height = cell_px[0] + _GAP_PX, cell_px[1] + _CAPTION_PX + _GAP_PX
     sheet = np.full(
         (-(-len(pictures) // columns) * height + _GAP_PX, columns * width + _GAP_PX, 3), _BACKGROUND, np.uint8
     )
     for number, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
-        tile = _fitted(picture, cell_px, cell_px)
-        left = _GAP_PX + number % columns * width + (cell_px - tile.shape[1]) // 2
-        top = _GAP_PX + number // columns * height + (cell_px - tile.shape[0]) // 2
+        tile = _fitted(picture, *cell_px)
+        left = _GAP_PX + number % columns * width + (cell_px[0] - tile.shape[1]) // 2
+        top = _GAP_PX + number // columns * height + (cell_px[1] - tile.shape[0]) // 2
         sheet[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
         cv2.putText(
             sheet, caption, (left, top + tile.shape[0] + 14), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _INK, 1, cv2.LINE_AA

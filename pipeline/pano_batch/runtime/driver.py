@@ -19,7 +19,7 @@ from pano_batch.runtime.progress import Reporter, Tally
 from pano_batch.runtime.scheduling import Crew, schedule
 from pano_batch.runtime.summarizing import Summarizing
 from pano_batch.runtime.supplementing import Embedding, Surveying
-from pano_batch.saliency.model_facts import require_hub
+from pano_batch.saliency.model_facts import require_backbone
 from pano_batch.settings import Reel, Sampling
 from pano_batch.stages.marking import mark_duplicates
 from pano_batch.stages.planning import Wish, needs_new_results
@@ -125,7 +125,7 @@ def drive(
 ) -> Result:
     ingest, summary = plan.ingest, plan.summary
     if summary and summary.model and summary.model.backbone:
-        require_hub(summary.model.backbone)
+        require_backbone(summary.model.backbone)
     with open_for_writing(folder, create=ingest is not None) as writer:
         agenda = _draw_up(writer, plan, reporter)
         recipe, reels = agenda.wish.recipe, agenda.reels

@@ -1,58 +1,47 @@
-"""From viewers' head or eye tracks to a saliency map."""
+"""From viewers' tracks to fixations, and from those to a saliency map."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from pano_batch.arrays import Array, Map
-from pano_batch.delimited import Row, read_table
 from pano_batch.errors import UsageError
 from pano_batch.saliency.settings import Dwelling
-from pano_batch.sphere.geometry import solid_angles, to_angles_deg, to_directions
+from pano_batch.saliency.tracks import TICK_S, Trial
+from pano_batch.sphere.geometry import angles_between_deg, solid_angles, to_angles_deg
 from pano_batch.sphere.smoothing import blur
 
-_TICK_S = 0.1  # tracks are resampled to this, so that every tracker weighs the same and jitter isn't taken for speed
-_LONGEST_GAP_S = 1.0
-_BLINK = {"", "nan", "na"}  # what trackers write for both angles when they lose the eye
+
+def _slow(path: Array, settings: Dwelling) -> Array:
+    """As Upenik et al. Takes and gives (ticks, 3) directions."""
+    return np.asarray(path[1:][angles_between_deg(path[1:], path[:-1]) / TICK_S <= settings.max_speed_deg_s])
 
 
-def direction_of(row: Row) -> tuple[float, float]:
-    yaw_deg, pitch_deg = row.number("yaw_deg"), row.number("pitch_deg")
-    if abs(pitch_deg) > 90:
-        raise row.error(f"pitch_deg is {pitch_deg:g}; it runs from -90 (down) to 90 (up)")
-    return yaw_deg, pitch_deg
+def _staying(path: Array, *, least_s: float, radius_deg: float) -> Array:
+    """After De Abreu et al.: the ticks of each spell that stays near the place where it began."""
+    ticks, is_kept = max(int(np.ceil(least_s / TICK_S - 1e-6)), 1), np.zeros(len(path), bool)
+    for start in range(len(path) - ticks):
+        spell = slice(start, start + ticks + 1)
+        is_kept[spell] |= angles_between_deg(path[spell], path[start]).max() <= radius_deg
+    return np.asarray(path[is_kept])
 
 
-def _dwelling_directions(samples: Array, settings: Dwelling) -> Array:
-    """One viewer's (count, 3) rows of time, yaw and pitch to the directions of the ticks at which they were slow."""
-    samples = samples[np.argsort(samples[:, 0], kind="stable")]
-    times_s, directions = samples[:, 0] - samples[0, 0], to_directions(samples[:, 1], samples[:, 2])
-    kept = []
-    for run in np.split(np.arange(len(times_s)), np.flatnonzero(np.diff(times_s) > _LONGEST_GAP_S) + 1):
-        ticks_s = np.arange(max(times_s[run[0]], settings.skip_s), times_s[run[-1]] + 1e-9, _TICK_S)
-        path = np.stack([np.interp(ticks_s, times_s[run], axis) for axis in directions[run].T], axis=1)
-        path /= np.maximum(np.linalg.norm(path, axis=1, keepdims=True), 1e-12)
-        speeds_deg_s = np.degrees(np.arccos(np.sum(path[1:] * path[:-1], axis=1).clip(-1, 1))) / _TICK_S
-        kept.append(path[1:][speeds_deg_s <= settings.max_speed_deg_s])
-    return np.concatenate(kept)
-
-
-def read_fixations(path: Path, settings: Dwelling) -> tuple[Array, Array]:
-    """The yaws and pitches at which a track's viewers dwelt."""
-    viewers = defaultdict(list)
-    for row in read_table(path, ("time_s", "yaw_deg", "pitch_deg")):
-        if not {row.cells.get(angle, "").lower() for angle in ("yaw_deg", "pitch_deg")} <= _BLINK:
-            viewers[row.cells.get("viewer")].append((row.number("time_s"), *direction_of(row)))
-    if None in viewers and np.any(np.diff(np.array(viewers[None])[:, 0]) < 0):
-        raise UsageError(f"{path}: time_s runs backwards; if the file holds several viewers, add a `viewer` column")
-    directions = [_dwelling_directions(np.array(samples), settings) for samples in viewers.values()]
-    if not any(map(len, directions)):
+def find_fixations(trials: Sequence[Trial], settings: Dwelling, *, place: Path) -> tuple[Array, Array]:
+    """The yaws and pitches at which the viewers dwelt, one for each tick."""
+    paths = [part.directions[part.times_s > settings.skip_s - 1e-6] for trial in trials for part in trial]
+    if settings.least_s is None:
+        kept = [_slow(path, settings) for path in paths]
+        rule, options = f"is slower than {settings.max_speed_deg_s:g}°/s", "--max-speed"
+    else:
+        kept = [_staying(path, least_s=settings.least_s, radius_deg=settings.radius_deg) for path in paths]
+        rule, options = f"stays within {settings.radius_deg:g}° for {settings.least_s:g} s", "--dwell, --radius"
+    if not any(map(len, kept)):
         raise UsageError(
-            f"{path}: no viewer is slower than {settings.max_speed_deg_s:g}°/s after the first {settings.skip_s:g} s; "
-            "check that time_s is in seconds, or change --max-speed or --skip"
+            f"{place}: no viewer {rule} after the first {settings.skip_s:g} s; "
+            f"check that time_s is in seconds, or change {options} or --skip"
         )
-    return to_angles_deg(np.concatenate(directions))
+    return to_angles_deg(np.concatenate(kept))
 
 
 def fixated_pixels(yaws_deg: Array, pitches_deg: Array, *, height: int, width: int) -> tuple[Array, Array]:

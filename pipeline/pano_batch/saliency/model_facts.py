@@ -1,6 +1,5 @@
 """What can be known of a network without importing torch."""
 
-import importlib.util
 import json
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from pano_batch.errors import UsageError, first_line
+from pano_batch.hub import require_transformers
 
 FORMAT_VERSION = 1
+FLAT_ARCHITECTURES = ("mobilenet", "mobilenet+contents", "dinov2")  # those that can be given a flat view
 BATCH_FRAMES = 32  # what a network takes at a time on a GPU
 # A dataset records the revision, so it must not move with the hub's main branch.
 DINO_BACKBONE = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -26,7 +27,5 @@ def read_header(path: Path) -> dict[str, Any]:
     return header
 
 
-def require_hub(backbone: str) -> None:
-    if not importlib.util.find_spec("huggingface_hub"):
-        repository = backbone.partition("@")[0]
-        raise UsageError(f"{repository} comes from the Hugging Face hub: install pano-batch's `large` extra")
+def require_backbone(backbone: str) -> None:
+    require_transformers(backbone.partition("@")[0], extra="large")

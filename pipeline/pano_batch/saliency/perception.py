@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from pano_batch.arrays import Array, Map, Picture
 from pano_batch.pictures import resize
 from pano_batch.saliency.contents import Contents
-from pano_batch.saliency.models import SHIPPED, ModelChoice, SaliencyModel, load_model
-
-
-class _Shipped(Protocol):
-    def predict_with_contents(self, panoramas: Sequence[Picture]) -> tuple[list[Map], list[Contents]]: ...
+from pano_batch.saliency.models import ModelChoice, SaliencyModel, ShippedModel, load_model, load_shipped
 
 
 def _filled(panorama: Picture, covered: Array | None) -> Picture:
@@ -26,7 +21,7 @@ def _filled(panorama: Picture, covered: Array | None) -> Picture:
 
 @dataclass(frozen=True)
 class Perceiver:
-    shipped: _Shipped
+    shipped: ShippedModel
     other: SaliencyModel | None  # if the maps are to come from another model
 
     def perceive(self, panoramas: Sequence[Picture], coverages: Sequence[Array | None]) -> list[tuple[Map, Contents]]:
@@ -39,7 +34,4 @@ class Perceiver:
 
 
 def load_perceiver(choice: ModelChoice, *, device: str | None = None) -> Perceiver:
-    from pano_batch.saliency.networks.inference import load_for_inference
-
-    other = None if choice.path == SHIPPED["default"] else load_model(choice, device=device)
-    return Perceiver(load_for_inference(SHIPPED["default"], device=device), other)
+    return Perceiver(load_shipped(device), None if choice.name == "default" else load_model(choice, device=device))

@@ -52,6 +52,11 @@ def to_angles_deg(directions: Array) -> tuple[Array, Array]:
     return np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.sqrt(x * x + z * z)))
 
 
+def angles_between_deg(directions: Array, others: Array) -> Array:
+    """Of (..., 3) unit vectors."""
+    return np.asarray(np.degrees(np.arccos(np.sum(directions * others, axis=-1).clip(-1, 1))))
+
+
 def pixel_directions(height: int, width: int) -> Array:
     """The direction of each pixel of a panorama, (height, width, 3) float32."""
     yaws, pitches = column_yaws_deg(width).astype(np.float32), row_pitches_deg(height).astype(np.float32)

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from pano_batch.errors import UsageError
-from pano_batch.saliency.model_facts import require_hub
-from pano_batch.saliency.models import ModelChoice, choose_model, fingerprint_of, is_built_in
+from pano_batch.saliency.model_facts import require_backbone
+from pano_batch.saliency.models import ModelChoice, choose_model, file_of, is_built_in, network_choice
 from pano_batch.settings import FIRST_METHOD_VERSION, NORMAL_FOV_DEG, Sampling, Selection, as_option
 from pano_batch.stages.predict import ModelSpec
 from pano_batch.store.layout import model_name
@@ -59,15 +58,15 @@ def recipe_in_force(writer: Writer, given: Mapping[str, Any], model: ModelChoice
 def find_model(writer: Writer, recipe: Recipe) -> ModelSpec:
     """The model of a recipe, with its weights unless they are in the package."""
     if recipe.backbone:
-        require_hub(recipe.backbone)
+        require_backbone(recipe.backbone)
     if is_built_in(recipe.model):
         return ModelSpec(choose_model(recipe.model))
-    path = Path(recipe.model).expanduser()
     # There is no copy yet of a model that is new to the dataset, or in format 1.
-    for read in (partial(writer.folder.read, model_name(recipe.model_fingerprint)), path.read_bytes):
+    for read in (partial(writer.folder.read, model_name(recipe.model_fingerprint)), file_of(recipe.model).read_bytes):
         with suppress(OSError):
-            if fingerprint_of(io.BytesIO(weights := read())) == recipe.model_fingerprint:
-                return ModelSpec(ModelChoice(recipe.model, recipe.model_fingerprint, path, recipe.backbone), weights)
+            choice = network_choice(recipe.model, io.BytesIO(weights := read()), recipe.backbone)
+            if choice.fingerprint == recipe.model_fingerprint:
+                return ModelSpec(choice, weights)
     raise UsageError(f"{writer.folder} was summarized with {recipe.model}, which is gone or has changed: give --model")
 
 

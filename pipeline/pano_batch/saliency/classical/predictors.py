@@ -36,10 +36,14 @@ def difference_of_gaussians(lab: Array, blur: Blur) -> Array:
     return np.asarray(np.linalg.norm(blur(lab, 1.5), axis=2))
 
 
-def _early_features(lab: Array) -> Array:
-    """Lightness, two colour opponencies, and energy at four orientations."""
+def orientations(lightness: Array) -> Array:
+    """The energy at each of four."""
     gabors = (cv2.getGaborKernel((7, 7), 1.5, np.pi * turn / 4, 5, 1, np.pi / 2) for turn in range(4))
-    return np.dstack([lab, *(np.abs(cv2.filter2D(lab[..., 0], -1, gabor)) for gabor in gabors)])
+    return np.dstack([np.abs(cv2.filter2D(lightness, -1, gabor)) for gabor in gabors])
+
+
+def _early_features(lab: Array) -> Array:
+    return np.dstack([lab, orientations(lab[..., 0])])
 
 
 def _promote_peaks(values: Array) -> Array:
@@ -64,20 +68,25 @@ def _closeness(side: int, sigma: float) -> Array:
     return np.kron(along, along).astype(np.float32)
 
 
-def graph_based(lab: Array, blur: Blur) -> Array:
-    """GBVS (Harel, Koch and Perona 2006). Both Markov chains are reversible, so their equilibria are sums."""
-    side = 24
-    total = np.zeros(side * side, np.float32)
-    features = _early_features(lab)
-    for index in range(features.shape[2]):
-        values = cv2.resize(features[..., index], (side, side), interpolation=cv2.INTER_AREA).ravel()
-        activation = np.sum(np.abs(values[:, None] - values) * _closeness(side, 0.15), axis=1)
-        concentrated = activation * (_closeness(side, 0.06) @ activation)
+def markov_peaks(features: Array, grid: tuple[int, int], wide_closeness: Array, near_closeness: Array) -> Array:
+    """GBVS's two chains, on a grid of so many rows and columns. Both are reversible, so their equilibria are sums."""
+    total = np.zeros(len(wide_closeness), np.float32)
+    for feature in cv2.split(features):
+        values = cv2.resize(feature, grid[::-1], interpolation=cv2.INTER_AREA).ravel()
+        activation = np.sum(np.abs(values[:, None] - values) * wide_closeness, axis=1)
+        concentrated = activation * (near_closeness @ activation)
         total += concentrated / max(concentrated.sum(), 1e-12)
-    return cv2.resize(total.reshape(side, side), lab.shape[1::-1])
+    return total.reshape(grid)
 
 
-def boolean_maps(lab: Array, blur: Blur) -> Array:
+def graph_based(lab: Array, blur: Blur) -> Array:
+    """GBVS (Harel, Koch and Perona 2006)."""
+    side = 24
+    nodes = markov_peaks(_early_features(lab), (side, side), _closeness(side, 0.15), _closeness(side, 0.06))
+    return cv2.resize(nodes, lab.shape[1::-1])
+
+
+def boolean_maps(lab: Array, blur: Blur, pixel_areas: Array | float = 1) -> Array:
     """BMS (Zhang and Sclaroff 2013): what is surrounded, at many thresholds of each channel."""
     total = np.zeros(lab.shape[:2], np.float32)
     for channel in cv2.split(lab):
@@ -86,17 +95,5 @@ def boolean_maps(lab: Array, blur: Blur) -> Array:
                 framed = np.pad(side.astype(np.uint8), 1, constant_values=1)
                 cv2.floodFill(framed, np.zeros(np.add(framed.shape, 2), np.uint8), (0, 0), (0,))
                 surrounded = cv2.dilate(framed[1:-1, 1:-1], np.ones((3, 3))).astype(np.float32)
-                total += surrounded / max(float(np.linalg.norm(surrounded)), 1)
+                total += surrounded / max(float(np.sqrt(np.sum(surrounded * pixel_areas))), 1)
     return blur(total, 3)
-
-
-PREDICTORS: dict[str, Predictor] = {
-    "spectral_residual": spectral_residual,
-    "signature": image_signature,
-    "dog": difference_of_gaussians,
-    "itti_koch": itti_koch,
-    "gbvs": graph_based,
-    "bms": boolean_maps,
-    "uniform": lambda lab, _: np.ones(lab.shape[:2], np.float32),
-}
-CENTRE_SURROUND = ("dog", "itti_koch")

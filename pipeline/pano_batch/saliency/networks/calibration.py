@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from pano_batch.saliency.networks.layers import enlarge
 from pano_batch.sphere.geometry import row_pitches_deg
 
-_HEIGHT, _WIDTH = 64, 128  # enough for maps that are blurred by several degrees
+MAP_SIZE = _HEIGHT, _WIDTH = 64, 128  # enough for maps that are blurred by several degrees
 
 
-def blur(density: Tensor, *, across_deg: Tensor, up_deg: Tensor) -> Tensor:
+def blur(density: Tensor, *, across_deg: Tensor | float, up_deg: Tensor | float) -> Tensor:
     """A Gaussian blur of (..., H, W) maps that covers the same angle at every latitude."""
     height, width = density.shape[-2:]
     pitch_deg = density.new_tensor(row_pitches_deg(height))
@@ -41,15 +41,18 @@ class Calibration(nn.Module):
         offset = (pitch_deg - self.prior_centre_rad.rad2deg()).abs().clamp(min=1e-3) / width_deg
         return torch.exp(-(offset**shape)).add(tail)
 
+    def softened(self, logits: Tensor) -> Tensor:
+        return torch.exp(logits.float() * self.log_power.exp())
+
     def forward(self, logits: Tensor, pitch_deg: Tensor | None = None) -> Tensor:
         """(N, 1, h, w) log-densities to (N, 1, 64, 128) densities.
 
         `pitch_deg` gives each pixel's true latitude where training has turned the picture.
         """
-        logits = enlarge(logits.float(), height=_HEIGHT, width=_WIDTH) * self.log_power.exp()
+        logits = enlarge(logits.float(), height=_HEIGHT, width=_WIDTH)
         rows_deg = logits.new_tensor(row_pitches_deg(_HEIGHT))[:, None]
         prior = self.prior(rows_deg if pitch_deg is None else pitch_deg)
-        content = torch.exp(logits - logits.amax(dim=(2, 3), keepdim=True))
+        content = self.softened(logits - logits.amax(dim=(2, 3), keepdim=True))
         weights = (prior * rows_deg.deg2rad().cos()).expand_as(content)
         content = content * weights.sum(dim=(2, 3), keepdim=True) / (content * weights).sum(dim=(2, 3), keepdim=True)
         eyes, head = (blur(content, across_deg=across, up_deg=up) for across, up in self.log_blurs_deg.exp())

@@ -8,25 +8,28 @@ from typing import Any
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from pano_batch.errors import PanoError, UsageError, first_line
-from pano_batch.saliency.model_facts import DINO_BACKBONE, FORMAT_VERSION, read_header, require_hub
-from pano_batch.saliency.networks import dino
+from pano_batch.errors import UsageError
+from pano_batch.saliency.model_facts import FORMAT_VERSION, read_header
+from pano_batch.saliency.networks.dhp import HeadAgents
+from pano_batch.saliency.networks.dino import DinoSaliency
 from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
+from pano_batch.saliency.networks.salnet360 import SalNet360
+from pano_batch.saliency.networks.saltinet import SaltiNet
 from pano_batch.saliency.networks.unet import SphericalUNet
 
-type Network = MobileSaliency | dino.DinoSaliency | SphericalUNet
+type Network = MobileSaliency | DinoSaliency | SphericalUNet | SalNet360 | SaltiNet | HeadAgents
 
-
-def hub_weights(backbone: str) -> dict[str, Tensor]:
-    """Takes REPOSITORY, or REPOSITORY@REVISION."""
-    require_hub(backbone)
-    from huggingface_hub import hf_hub_download
-
-    repository, _, revision = backbone.partition("@")
-    try:
-        return load_file(hf_hub_download(repository, "model.safetensors", revision=revision or None))
-    except OSError as error:
-        raise PanoError(f"can't fetch {repository} from the Hugging Face hub: {first_line(error)}") from error
+_ARCHITECTURES: dict[str, type[Network]] = {
+    "mobilenet": MobileSaliency,
+    "mobilenet+contents": ShippedNetwork,
+    "dinov2": DinoSaliency,
+    "unet": SphericalUNet,
+    "salnet360": SalNet360,
+    "saltinet": SaltiNet,
+    "dhp": HeadAgents,
+}
+_SHAPE = ("input_width", "widths", "kernel")  # of a U-Net, in its header
+_FROM_THE_HUB = "published."  # how the names of such tensors begin
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
@@ -43,28 +46,18 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return load_file(path), header
 
 
-def save_network(network: Network, path: Path) -> None:
-    header: dict[str, Any] = {"architecture": "dinov2" if isinstance(network, dino.DinoSaliency) else "mobilenet"}
-    if isinstance(network, ShippedNetwork):
-        header = {"architecture": "mobilenet+contents"}
-    if isinstance(network, SphericalUNet):
-        header = {"architecture": "unet", "input_width": network.input_width, "widths": network.widths}
-    write_tensors(path, network.state_dict(), header)
+def save_network(network: Network, path: Path, notes: Mapping[str, Any] | None = None) -> None:
+    (architecture,) = (name for name, kind in _ARCHITECTURES.items() if type(network) is kind)
+    shape = {name: getattr(network, name) for name in _SHAPE} if isinstance(network, SphericalUNet) else {}
+    own = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith(_FROM_THE_HUB)}
+    write_tensors(path, own, {"architecture": architecture, **shape, **(notes or {})})
 
 
 def load_network(path: Path) -> Network:
     tensors, header = read_tensors(path)
-    network: Network
-    match header.get("architecture"):
-        case "mobilenet":
-            network = MobileSaliency()
-        case "mobilenet+contents":
-            network = ShippedNetwork()
-        case "dinov2":
-            network = dino.DinoSaliency(hub_weights(DINO_BACKBONE))
-        case "unet":
-            network = SphericalUNet(input_width=header["input_width"], widths=header["widths"])
-        case other:
-            raise UsageError(f"{path} has the unknown architecture {other!r}")
-    network.load_state_dict(tensors)
+    if (architecture := header.get("architecture")) not in _ARCHITECTURES:
+        raise UsageError(f"{path} has the unknown architecture {architecture!r}")
+    network = _ARCHITECTURES[architecture](**{name: header[name] for name in _SHAPE if name in header})
+    published = {name: tensor for name, tensor in network.state_dict().items() if name.startswith(_FROM_THE_HUB)}
+    network.load_state_dict(published | tensors)
     return network.eval()

@@ -8,13 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
-from pano_batch.arrays import Map, Picture
+from pano_batch.arrays import Array, Map, Picture
 from pano_batch.pictures import MAP_WIDTH_PX, resize
 from pano_batch.saliency.contents import Contents, read_contents
 from pano_batch.saliency.model_facts import BATCH_FRAMES
+from pano_batch.saliency.networks.dhp import HeadAgents
+from pano_batch.saliency.networks.dino import DinoSaliency
 from pano_batch.saliency.networks.files import Network, load_network
 from pano_batch.saliency.networks.layers import enlarge, to_batch, usable_device
 from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
+from pano_batch.saliency.networks.saltinet import SaltiNet
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,24 @@ class NetworkModel:
     batch_size: int = 1
     half_precision: bool = False
 
+    def at_its_size(self, panorama: Picture) -> Picture:
+        return resize(panorama, width=self.network.input_width)
+
+    @torch.inference_mode()
+    def predict_flat(self, view: Picture, _: object) -> Map:
+        """What stands out, with no latitude prior. Views of one panorama can be compared."""
+        assert isinstance(self.network, MobileSaliency | DinoSaliency)
+        density = self.network.calibration.softened(self.network.flat_logits(to_batch([view], self.device)))
+        return resize(density[0, 0].cpu().numpy(), width=view.shape[1], height=view.shape[0])
+
+    @torch.inference_mode()
+    def scanpaths(self, panorama: Picture) -> Array:
+        assert isinstance(self.network, SaltiNet | HeadAgents)
+        return self.network.scanpaths(to_batch([self.at_its_size(panorama)], self.device))
+
     def _batches(self, panoramas: Sequence[Picture]) -> Iterator[Tensor]:
         for start in range(0, len(panoramas), self.batch_size):
-            sized = [resize(one, width=self.network.input_width) for one in panoramas[start : start + self.batch_size]]
+            sized = list(map(self.at_its_size, panoramas[start : start + self.batch_size]))
             yield to_batch(sized + sized[:1] * (self.batch_size - len(sized)), self.device)
 
     def _precision(self) -> torch.autocast:

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from pano_batch.arrays import Picture
 from pano_batch.errors import NoGpuError
+from pano_batch.sphere.geometry import map_directions
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -45,11 +46,23 @@ def wrap(features: Tensor, left: int, right: int) -> Tensor:
     return wrapped
 
 
+def sample_at(features: Tensor, directions: Tensor) -> Tensor:
+    """(N, C, H, W) panoramas, bilinearly, in (N, rows, columns, 3) directions."""
+    x, y, z = directions.unbind(-1)
+    across = torch.atan2(x, z) / torch.pi * (features.shape[-1] / (features.shape[-1] + 2))
+    down = -torch.atan2(y, torch.hypot(x, z)) / (torch.pi / 2)
+    return functional.grid_sample(
+        wrap(features, 1, 1), torch.stack([across, down], dim=-1), "bilinear", "border", False
+    )
+
+
 def enlarge(features: Tensor, *, height: int, width: int) -> Tensor:
-    """Bilinear enlargement that blends across the seam. The new width is a multiple of the old."""
+    """Bilinear enlargement that blends across the seam."""
     if features.shape[-2:] == (height, width):
         return features
-    factor = width // features.shape[-1]
+    factor, remainder = divmod(width, features.shape[-1])
+    if remainder:
+        return sample_at(features, features.new_tensor(map_directions(height, width)).expand(len(features), -1, -1, -1))
     padded = functional.interpolate(wrap(features, 1, 1), size=(height, width + 2 * factor), mode="bilinear")
     return padded[..., factor:-factor]
 
@@ -73,13 +86,13 @@ class ConvNorm(nn.Sequential):
 
 
 class ReadOut(nn.Module):
-    """Features from several depths of a backbone, finest first, to one log-density."""
+    """Features from several depths of a backbone, finest first, to a log-density, or to several maps."""
 
-    def __init__(self, channels: list[int], *, width: int, dropout: float = 0):
+    def __init__(self, channels: list[int], *, width: int, outputs: int = 1, dropout: float = 0):
         super().__init__()
         self.dropout = nn.Dropout2d(dropout)
         self.taps = nn.ModuleList(nn.Conv2d(count, width, 1) for count in channels)
-        self.head = nn.Sequential(nn.GELU(), WrappedConv(width, 32, 3), nn.GELU(), nn.Conv2d(32, 1, 1))
+        self.head = nn.Sequential(nn.GELU(), WrappedConv(width, 32, 3), nn.GELU(), nn.Conv2d(32, outputs, 1))
 
     def forward(self, features: list[Tensor]) -> Tensor:
         height, width = features[0].shape[-2:]

@@ -49,9 +49,7 @@ class _Block(nn.Sequential):
         return result + features if self.residual else result
 
 
-class MobileSaliency(nn.Module):
-    input_width = 512
-
+class MobileBackbone(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem = ConvNorm(3, 16, 3, nn.Hardswish(inplace=True), stride=2)
@@ -66,22 +64,12 @@ class MobileSaliency(nn.Module):
             self.stages.append(stage)
         self.channels = [_STAGES[number][1][-1][2] for number in _TAPPED_STAGES]
         self.norms = nn.ModuleList(nn.BatchNorm2d(count, affine=False) for count in self.channels)
-        self.read_out = ReadOut(self.channels, width=64)
-        self.calibration = Calibration()
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         depths = [self.stem(standardize(pictures))]
         for stage in self.stages:
             depths.append(stage(depths[-1]))
         return [norm(depths[number + 1]) for norm, number in zip(self.norms, _TAPPED_STAGES, strict=True)]
-
-    def logits(self, pictures: Tensor) -> Tensor:
-        logits: Tensor = self.read_out(self.features(pictures))
-        return logits
-
-    def forward(self, pictures: Tensor, pitch_deg: Tensor | None = None) -> Tensor:
-        density: Tensor = self.calibration(self.logits(pictures), pitch_deg)
-        return density
 
     def load_backbone(self, published: dict[str, Tensor]) -> None:
         """Takes the ImageNet weights under the names that the hub gives them."""
@@ -105,6 +93,25 @@ class MobileSaliency(nn.Module):
             assert isinstance(convolution, nn.Conv2d)
             assert isinstance(norm, nn.BatchNorm2d)
             unit[0], unit[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
+
+class MobileSaliency(MobileBackbone):
+    input_width = 512
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read_out = ReadOut(self.channels, width=64)
+        self.calibration = Calibration()
+
+    def logits(self, pictures: Tensor) -> Tensor:
+        logits: Tensor = self.read_out(self.features(pictures))
+        return logits
+
+    flat_logits = logits  # a view's two sides meet, as a panorama's do, but its edges count for little
+
+    def forward(self, pictures: Tensor, pitch_deg: Tensor | None = None) -> Tensor:
+        density: Tensor = self.calibration(self.logits(pictures), pitch_deg)
+        return density
 
 
 class ShippedNetwork(MobileSaliency):

@@ -1,4 +1,7 @@
-"""The spherical U-Net of Martin, Serrano and Masia (2020), with SphereNet's tangent-plane kernels."""
+"""The spherical U-Net of Martin, Serrano and Masia (2020), with SphereNet's tangent-plane kernels.
+
+With kernels that are caps on the sphere, it is that of Zhang et al. (2018), who call them crowns.
+"""
 
 from functools import lru_cache
 from itertools import pairwise
@@ -13,14 +16,19 @@ from pano_batch.sphere.geometry import rotation, row_pitches_deg, to_angles_deg
 from pano_batch.sphere.sampling import to_pixels
 
 PUBLISHED_WIDTHS = (24, 64, 128, 256)
+# Points on the tangent plane, as right + up·i, in pixels of the equator.
+_KERNELS = {
+    "square": np.array([right + 1j * up for up in (1, 0, -1) for right in (-1, 0, 1)]),
+    "crown": np.concatenate([[0], 1j ** np.arange(4), 2 * 1j ** np.arange(0, 4, 0.5)]),  # a centre and two rings
+}
 
 
 @lru_cache(maxsize=32)
 @torch.inference_mode(False)  # whichever use comes first, training must be able to take them from the cache
-def _kernel_taps(height: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """For each output pixel and each of nine points on its tangent plane, four input pixels and their weights."""
+def _kernel_taps(kernel: str, height: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """For each output pixel and each point of its kernel, four input pixels and their weights."""
     width, step = 2 * height, np.tan(np.pi / height)
-    plane = np.array([(right * step, up * step, 1) for up in (1, 0, -1) for right in (-1, 0, 1)])
+    plane = np.array([(point.real * step, point.imag * step, 1) for point in _KERNELS[kernel]])
     directions = np.stack([plane @ rotation(pitch_deg=pitch).T for pitch in row_pitches_deg(height // stride)])
     x, y = to_pixels(*to_angles_deg(directions), height=height, width=width)
     centres = (np.arange(width // stride) + 0.5) * stride - width / 2
@@ -36,48 +44,51 @@ def _kernel_taps(height: int, stride: int, device: torch.device) -> tuple[Tensor
     )
 
 
-def _neighbourhoods(features: Tensor, *, stride: int = 1) -> Tensor:
-    """(N, C, H, W) to (H, W, 9, N, C), sampled bilinearly."""
+def _neighbourhoods(features: Tensor, kernel: str, *, stride: int = 1) -> Tensor:
+    """(N, C, H, W) to (H, W, points, N, C), sampled bilinearly."""
     count, channels, height, width = features.shape
-    pixels, weights = _kernel_taps(height, stride, features.device)
+    pixels, weights = _kernel_taps(kernel, height, stride, features.device)
     table = features.permute(2, 3, 0, 1).reshape(height * width, count * channels)
     sampled = functional.embedding_bag(pixels, table, mode="sum", per_sample_weights=weights.to(table.dtype))
-    return sampled.view(height // stride, width // stride, 9, count, channels)
+    return sampled.view(height // stride, width // stride, -1, count, channels)
 
 
 class _SphereConv(nn.Linear):
-    def __init__(self, inputs: int, outputs: int):
-        super().__init__(9 * inputs, outputs)
+    def __init__(self, inputs: int, outputs: int, kernel: str):
+        super().__init__(len(_KERNELS[kernel]) * inputs, outputs)
+        self.kernel = kernel
 
     def forward(self, features: Tensor) -> Tensor:
-        return super().forward(_neighbourhoods(features).transpose(2, 3).flatten(3)).permute(2, 3, 0, 1).contiguous()
+        gathered = _neighbourhoods(features, self.kernel).transpose(2, 3).flatten(3)
+        return super().forward(gathered).permute(2, 3, 0, 1).contiguous()
 
 
-def _blocks(*widths: int) -> nn.Sequential:
+def _blocks(kernel: str, *widths: int) -> nn.Sequential:
     layers = [
-        (_SphereConv(inputs, outputs), nn.BatchNorm2d(outputs), nn.ReLU()) for inputs, outputs in pairwise(widths)
+        (_SphereConv(inputs, outputs, kernel), nn.BatchNorm2d(outputs), nn.ReLU())
+        for inputs, outputs in pairwise(widths)
     ]
     return nn.Sequential(*(layer for block in layers for layer in block))
 
 
 class SphericalUNet(nn.Module):
-    def __init__(self, *, input_width: int = 256, widths: tuple[int, ...] = PUBLISHED_WIDTHS):
+    def __init__(self, *, input_width: int = 256, widths: tuple[int, ...] = PUBLISHED_WIDTHS, kernel: str = "square"):
         super().__init__()
-        self.input_width, self.widths = input_width, tuple(widths)
-        self.encoder = nn.ModuleList(_blocks(inputs, width, width) for inputs, width in pairwise((3, *widths)))
-        self.centre = _blocks(widths[-1], widths[-1])
+        self.input_width, self.widths, self.kernel = input_width, tuple(widths), kernel
+        self.encoder = nn.ModuleList(_blocks(kernel, inputs, width, width) for inputs, width in pairwise((3, *widths)))
+        self.centre = _blocks(kernel, widths[-1], widths[-1])
         narrowing = pairwise((*reversed(widths), widths[0]))
-        self.decoder = nn.ModuleList(_blocks(2 * inputs, width, width, width) for inputs, width in narrowing)
-        self.head = _SphereConv(widths[0], 1)
+        self.decoder = nn.ModuleList(_blocks(kernel, 2 * inputs, width, width, width) for inputs, width in narrowing)
+        self.head = _SphereConv(widths[0], 1, kernel)
         nn.init.normal_(self.head.weight, std=0.01)  # maps are mostly near zero, so start there
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, pictures: Tensor, pitch_deg: Tensor | None = None) -> Tensor:
-        """It has no latitude prior, so it has no use for `pitch_deg`. The output is linear, and may be negative."""
+    def forward(self, pictures: Tensor) -> Tensor:
+        """It has no latitude prior. The output is linear, and may be negative."""
         features, skips = pictures, []
         for level in self.encoder:
             skips.append(level(features))
-            features = _neighbourhoods(skips[-1], stride=2).amax(dim=2).permute(2, 3, 0, 1)
+            features = _neighbourhoods(skips[-1], "square", stride=2).amax(dim=2).permute(2, 3, 0, 1)
         features = self.centre(features)
         for level, skip in zip(self.decoder, reversed(skips), strict=True):
             features = level(torch.cat([enlarge(features, height=skip.shape[2], width=skip.shape[3]), skip], dim=1))

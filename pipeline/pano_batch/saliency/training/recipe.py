@@ -10,15 +10,17 @@ from pathlib import Path
 import numpy as np
 import torch
 import typer
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pano_batch.pictures import resize
+from pano_batch.saliency.folds import assign_folds, fold_path
 from pano_batch.saliency.labelled import read_examples
-from pano_batch.saliency.model_facts import DINO_BACKBONE
 from pano_batch.saliency.networks import dino, mobilenet
 from pano_batch.saliency.networks.calibration import Calibration
-from pano_batch.saliency.networks.files import hub_weights, load_network, read_tensors, save_network, write_tensors
+from pano_batch.saliency.networks.files import load_network, read_tensors, save_network, write_tensors
 from pano_batch.saliency.networks.layers import quick_precision, to_batch
 from pano_batch.saliency.training.batches import correlation_loss
 from pano_batch.saliency.training.distill import Course, distill
@@ -29,7 +31,8 @@ from pano_batch.saliency.training.teaching import teach
 
 # Rows and columns of patches. Small, because things are small in a panorama.
 _READ_OUT_GRID = (9, 12)
-_FOLDS = 4
+FOLDS = 4
+SAME_PLACE = dict.fromkeys(("sitzmann_089", "sitzmann_091", "sitzmann_097"), "library")
 
 
 def _cached(path: Path, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
@@ -51,7 +54,7 @@ def _finish(progress: Iterable[tuple[int, float]], *, print_every: int = 10**9) 
 def _flat_features(teacher: dino.DinoSaliency, flats: Sequence[FlatExample]) -> dict[str, Tensor]:
     height, width = (patches * dino.PATCH_PX for patches in _READ_OUT_GRID)
     batches = (to_batch([resize(flat.picture, width=width, height=height)]) for flat in flats)
-    return {"features": torch.stack([torch.cat(teacher.backbone(batch)).bfloat16() for batch in batches])}
+    return {"features": torch.stack([torch.cat(teacher.flat_features(batch)).bfloat16() for batch in batches])}
 
 
 def _train_read_out(teacher: dino.DinoSaliency, flats: Sequence[FlatExample], features: Tensor) -> None:
@@ -80,39 +83,29 @@ def _fit_calibration(logits: Tensor, truth: Tensor) -> Calibration:
     return fitted
 
 
-def _calibrate(network: dino.DinoSaliency | mobilenet.MobileSaliency, data: Path, path: Path) -> None:
-    """Saves a model for each fold that has not seen it, then the one that has seen all."""
+def calibrate(network: dino.DinoSaliency | mobilenet.MobileSaliency, data: Path, path: Path) -> None:
+    """Saves the model that has seen all the panoramas, and in a folder of its name, one without each fold."""
     examples = read_examples(data / "gaze360", map_width_px=128)
-    folds = assign_folds([example.image_path.stem for example in examples])
+    folds = torch.tensor(assign_folds([example.name for example in examples], SAME_PLACE, count=FOLDS))
     with torch.no_grad():
         pictures = [resize(example.picture, width=network.input_width) for example in examples]
         logits = torch.cat([network.logits(to_batch([picture])) for picture in pictures])
     truth = torch.tensor(np.stack([example.density for example in examples]))[:, None]
-    losses = []
-    for fold in range(_FOLDS):
-        held_out = torch.tensor(folds) == fold
-        network.calibration = _fit_calibration(logits[~held_out], truth[~held_out])
-        losses += [correlation_loss(network.calibration(logits[held_out]), truth[held_out]).item()] * folds.count(fold)
-        save_network(network, path.with_stem(f"{path.stem}-fold{fold}"))
+    for fold in range(FOLDS):
+        network.calibration = _fit_calibration(logits[folds != fold], truth[folds != fold])
+        held_out = [example.name for example, own in zip(examples, folds, strict=True) if own == fold]
+        save_network(network, fold_path(path.with_suffix(""), fold), {"held_out": held_out})
     network.calibration = _fit_calibration(logits, truth)
     save_network(network, path)
-    print(f"{path}: cross-validated CC {1 - np.mean(losses):.3f}", flush=True)
-
-
-def assign_folds(names: Sequence[str]) -> list[int]:
-    """Each study is spread over the folds, but three views of one library stay together."""
-    same_place = {"sitzmann_091": "sitzmann_089", "sitzmann_097": "sitzmann_089"}
-    places = [same_place.get(name, name) for name in names]
-    return [sorted(set(places)).index(place) % _FOLDS for place in places]
 
 
 def _teacher(data: Path, work: Path) -> dino.DinoSaliency:
     if not (path := work / "large.safetensors").exists():
         torch.manual_seed(0)
-        teacher, flats = dino.DinoSaliency(hub_weights(DINO_BACKBONE)).eval(), read_flat_examples(data / "gaze2d")
+        teacher, flats = dino.DinoSaliency().eval(), read_flat_examples(data / "gaze2d")
         features = _cached(work / "flat-features.safetensors", lambda: _flat_features(teacher, flats))
         _train_read_out(teacher, flats, features["features"])
-        _calibrate(teacher, data, path)
+        calibrate(teacher, data, path)
     network = load_network(path)
     assert isinstance(network, dino.DinoSaliency)
     return network
@@ -132,7 +125,7 @@ def _student(data: Path, work: Path, fonts: Path, *, steps: int, batch_size: int
         course = _course(data, work, fonts, batch_size)
         torch.manual_seed(0)
         student = mobilenet.ShippedNetwork()
-        student.load_backbone(hub_weights(mobilenet.BACKBONE))
+        student.load_backbone(load_file(hf_hub_download(mobilenet.BACKBONE, "model.safetensors")))
         _finish(distill(student, course, steps=steps, checkpoint=path.with_suffix(".checkpoint")), print_every=200)
         save_network(student, path)
     network = load_network(path)
@@ -144,7 +137,7 @@ def rebuild(
     data: Path, work: Path, steps: int = 13_000, batch_size: int = 6, fonts: Path = Path("/usr/share/fonts")
 ) -> None:
     _teacher(data, work)
-    _calibrate(_student(data, work, fonts, steps=steps, batch_size=batch_size), data, work / "default.safetensors")
+    calibrate(_student(data, work, fonts, steps=steps, batch_size=batch_size), data, work / "default.safetensors")
 
 
 if __name__ == "__main__":

@@ -12,28 +12,22 @@ from pano_batch.saliency.networks import dino
 from pano_batch.saliency.networks.layers import best_device, to_batch
 
 _FLAT_PATCHES = 300
-_PANORAMA_WIDTH_PX = min(dino.WIDTHS)
 _PCA_PICTURES = 40  # of each sort
 
 
-def _look(teacher: dino.DinoSaliency, batch: Tensor) -> Tensor:
+def _grid(teacher: dino.DinoSaliency, depths: list[Tensor]) -> Tensor:
     """(rows, columns, channels): the log-density, then the last features."""
-    depths = teacher.backbone(batch)
     return torch.cat([teacher.read_out(depths), depths[-1]], dim=1)[0].float().movedim(0, -1)
 
 
 def _look_at_flat(teacher: dino.DinoSaliency, picture: Picture) -> Tensor:
     scale = (_FLAT_PATCHES / picture.shape[0] / picture.shape[1]) ** 0.5
     height, width = (round(side * scale) * dino.PATCH_PX for side in picture.shape[:2])
-    return _look(teacher, to_batch([resize(picture, width=width, height=height)], best_device()))
+    return _grid(teacher, teacher.flat_features(to_batch([resize(picture, width=width, height=height)], best_device())))
 
 
 def _look_at_panorama(teacher: dino.DinoSaliency, picture: Picture) -> Tensor:
-    """A blend of two opposite seams."""
-    batch = to_batch([resize(picture, width=_PANORAMA_WIDTH_PX)], best_device())
-    plain, turned = (_look(teacher, batch.roll(turn, dims=3)) for turn in (0, _PANORAMA_WIDTH_PX // 2))
-    trust = dino.trust_by_column(plain.shape[1], plain.device)[:, None]
-    return plain * trust + (turned * trust).roll(plain.shape[1] // 2, dims=1)
+    return _grid(teacher, teacher.features(to_batch([resize(picture, width=teacher.input_width)], best_device())))
 
 
 def teach(teacher: dino.DinoSaliency, panoramas: Sequence[Picture], flats: Sequence[Picture]) -> dict[str, Tensor]:
