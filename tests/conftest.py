@@ -104,3 +104,12 @@ def labelled(tmp_path):
         (tmp_path / f"head_tracks/{scene}.csv").write_text(track(stops))
     call("gaze-map", *tmp_path.glob("head_tracks/*"), "-o", tmp_path, "--skip", 0)
     return tmp_path
+
+
+@pytest.fixture(scope="module")
+def remembered_results():
+    """For tests of bookkeeping, which put the same few frames through the real network and search very many times."""
+    from inline import remembering_results
+
+    with remembering_results():
+        yield

@@ -1,9 +1,11 @@
 """A cluster within the test's own process: the real stages and scheduling, on a clock of its own and without Ray."""
 
+import hashlib
 import pickle
 import random
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from unittest.mock import patch
 
 from pano_batch.runtime.backend import Died, Machines, Started
@@ -132,6 +134,31 @@ class Inline:
     def count(self, name):
         """How many pieces of work a stage was given."""
         return sum(len(call.batch) for call in self.begun if call.name == name)
+
+
+@contextmanager
+def remembering_results():
+    """Each frame is perceived once by each model, and searched once with each setting."""
+    from pano_batch.regions import find
+    from pano_batch.saliency.perception import Perceiver
+
+    known, perceive, find_regions = {}, Perceiver.perceive, find.find_regions
+
+    def once(function, *arguments, owner=None):
+        key = owner, hashlib.sha256(pickle.dumps(arguments)).digest()
+        if key not in known:
+            known[key] = function(*arguments), function  # which keeps its owner's id from being used again
+        return shipped(known[key][0])
+
+    def perceive_each(model, panoramas, coverages):
+        frames = zip(panoramas, coverages, strict=True)
+        return [once(partial(perceive, model), [one], [covered], owner=id(model))[0] for one, covered in frames]
+
+    with (
+        patch.object(Perceiver, "perceive", perceive_each),
+        patch.object(find, "find_regions", partial(once, find_regions)),
+    ):
+        yield
 
 
 class Killed(BaseException):

@@ -23,6 +23,7 @@ from pano_batch.pictures import decode_picture
 from pano_batch.sphere.geometry import to_angles_deg
 from pano_batch.store.extras import typed
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
 LIST = 'path,Label,split,score,title,id\nbay.mp4,"=sea, ""calm""",train,0.50,Bay,007\nphoto.jpg,,test,-2,,8\n'
 FORMS = ("jpeg", "sheets", "parquet", "webdataset")
 

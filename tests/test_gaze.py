@@ -79,11 +79,21 @@ def test_real_tracks_give_the_published_map(data, tmp_path):
         HEADER.replace("viewer", "trial") + by_time(FIRST + SECOND),
         HEADER.replace("viewer", "who") + FIRST + SECOND,
         HEADER + renamed(FIRST + SECOND, "anna"),
+        HEADER + renamed(FIRST, "anna").replace("anna", "Anna.", 60) + SECOND,
         HEADER + "".join(f"{name}{renamed(rows, '')}" for name, rows in (("anna", FIRST), ("ben", SECOND))),
         HEADER + "".join(np.random.default_rng(0).permutation((FIRST + SECOND).splitlines(keepends=True))),
         HEADER + "".join((FIRST + SECOND).splitlines(keepends=True)[::-1]),
     ],
-    ids=["participant", "trial", "unknown column", "one name twice", "merged cells", "shuffled", "reversed"],
+    ids=[
+        "participant",
+        "trial",
+        "unknown column",
+        "one name twice",
+        "two spellings",
+        "merged cells",
+        "shuffled",
+        "reversed",
+    ],
 )
 def test_no_viewer_is_lost(tmp_path, text):
     clean = map_of(tmp_path, HEADER + FIRST + SECOND)

@@ -16,6 +16,7 @@ from pano_batch import Dataset, analyze
 from pano_batch.pictures import decode_map
 from pano_batch.sources.gathering import gather
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
 RELEASED = ROOT / "tests/released/format-1"
 CROPS = {"bay.mp4": 36, "day.jpg": 2, "sunset.jpg": 2}
 NO_FACTS = dict.fromkeys(["brightness", "is_still", "motion", "camera_moves", "duplicate_of"])

@@ -14,6 +14,8 @@ from pano_batch.sources.content import content_key
 from pano_batch.store.folder import Folder
 from pano_batch.store.writing import open_for_writing
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
+
 
 @pytest.fixture
 def dataset(tmp_path, footage):

@@ -17,6 +17,7 @@ from pano_batch import Dataset
 from pano_batch.runtime import lane
 from pano_batch.store.folder import Folder
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
 QUICK = ["--model", "prior", "--crop-size", 32]
 
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import job, rows, snapshot
 from inline import killed_after
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
 QUICK = ["--model", "prior", "--crop-size", 32]
 OUTPUTS = [["report"], *(["export", "--format", form] for form in ("jpeg", "sheets", "parquet"))]
 TRACK = "time_s,yaw_deg,pitch_deg\n" + "".join(f"{tick / 10},10,0\n" for tick in range(30))

@@ -19,6 +19,7 @@ from inline import CRASH, Inline, killed_after
 from pano_batch.media import video as decoding
 from pano_batch.sources.formats import choose_sound
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
 QUICK = ["--rois", 2, "--crop-size", 32]
 SMALL = ["--size", 96]
 

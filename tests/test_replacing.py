@@ -20,6 +20,7 @@ from pano_batch.pictures import decode_picture, resize
 from pano_batch.saliency.models import SHIPPED
 from pano_batch.settings import METHOD_VERSION
 
+pytestmark = pytest.mark.usefixtures("remembered_results")
 QUICK = ["--model", "prior", "--crop-size", 32]
 SPHERE = ["--projection", "equirectangular", "--stereo", "mono"]
 FIVE_EACH = {"a.jpg": 5, "b.jpg": 5, "c.jpg": 5}

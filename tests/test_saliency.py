@@ -202,6 +202,13 @@ def test_the_unet_is_as_published_and_turns_with_its_input():
     assert torch.allclose(network(pictures.roll(16, 3)), network(pictures).roll(16, 3), atol=1e-5)
 
 
+@pytest.mark.parametrize("kernel", ["square", "crown"])
+def test_a_unets_gradient_is_right(kernel):
+    torch.manual_seed(0)
+    network = SphericalUNet(input_width=16, widths=(2,), kernel=kernel).double().eval()
+    assert torch.autograd.gradcheck(network, torch.rand(1, 3, 8, 16).double().requires_grad_(), fast_mode=True)
+
+
 def test_a_unet_can_be_trained_after_one_has_predicted(bay):
     network = SphericalUNet(input_width=96, widths=(4, 4, 4, 4))
     NetworkModel(network.eval(), torch.device("cpu")).predict([bay])

@@ -21,6 +21,7 @@ from pano_batch.sphere.views import View
 
 type ByPicture[Value] = dict[str, Value]
 
+AS_GIVEN = "as given"  # the way in which the regions of a list of views were chosen
 _TILTS_DEG = (30, 60)  # the least and the most, of pitch and of roll
 
 
@@ -102,7 +103,7 @@ def _result_of_views(views: Mapping[str, Sequence[View]], cases: ByPicture[Case]
 
     regions = {name: views.get(name, []) for name in cases}
     scores = {name: score_views(regions[name], case.attention, case.wanted) for name, case in cases.items()}
-    return Result(None, Predictions({}, {}), regions={"as given": regions}, region_scores={"as given": scores})
+    return Result(None, Predictions({}, {}), regions={AS_GIVEN: regions}, region_scores={AS_GIVEN: scores})
 
 
 def compare(

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,6 +28,10 @@ class Row:
 
     def error(self, problem: str) -> UsageError:
         return UsageError(f"{self.place}: {problem}")
+
+    def label(self, column: str) -> str:
+        """`Anna` and `anna.` are one name."""
+        return plain_name(unicodedata.normalize("NFKC", self.cells.get(column, "")))
 
     def number(self, column: str) -> float:
         text = self.cells.get(column, "")

@@ -77,7 +77,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score saliency models, and their regions, against human attention."""
-    from pano_batch.comparison import compare
+    from pano_batch.comparison import AS_GIVEN, compare
     from pano_batch.outputs.comparison import figures_of, write_comparison
     from pano_batch.outputs.owned import OwnedFolder
     from pano_batch.store.folder import Folder
@@ -97,7 +97,7 @@ def evaluate(
             report=lambda done, total: meter.update({"evaluate": (done, total, "models")}),
         )
     for name, result in comparison.results.items():
-        if bare := sum(not views for views in result.regions.get("as given", {}).values()):
+        if bare := sum(not views for views in result.regions.get(AS_GIVEN, {}).values()):
             output.warn(f"{name} has no view for {bare} of the panoramas: those are scored as showing nothing.")
     if owned:
         write_comparison(comparison, owned)

@@ -1,5 +1,6 @@
 """What people take away from `evaluate`: means with intervals, each picture's scores, sheets and scanpaths."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import batched
 from pathlib import Path
@@ -19,7 +20,7 @@ from pano_batch.saliency.tracks import tracks_csv
 from pano_batch.scores import Scores, intervals, means
 from pano_batch.sphere.views import View, outline_deg
 
-_TILE_PX, _PANORAMAS_A_SHEET, _MOST_COLUMNS = 480, 8, 6
+_TILE_PX, _PANORAMAS_A_SHEET, _MOST_COLUMNS = 480, 8, 7
 _HEAT_OPACITY = 0.65  # at a map's peak
 _OUTLINE = (255, 255, 255)
 
@@ -50,6 +51,7 @@ def figures_of(comparison: Comparison) -> dict[str, Any]:
 def _tile(picture: Picture, density: Map | None, views: Sequence[View]) -> Picture:
     tile = resize(picture, width=_TILE_PX).copy()
     if density is not None:
+        tile[:] = tile.mean(axis=2, keepdims=True)  # else a red carpet would look like attention
         heat = resize(density / max(float(density.max()), 1e-30), width=_TILE_PX)
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
         tile = (tile + _HEAT_OPACITY * np.sqrt(heat)[..., None] * (colours.astype(float) - tile)).astype(np.uint8)
@@ -70,6 +72,13 @@ def _tiles(comparison: Comparison, name: str, case: Case) -> Iterator[tuple[Pict
             yield _tile(case.picture, result.predictions.maps.get(name), views.get(name, [])), caption
 
 
+def _block(comparison: Comparison, name: str, case: Case) -> Picture:
+    """One panorama's tiles, in as few rows as fit."""
+    tiles, captions = zip(*_tiles(comparison, name, case), strict=True)
+    columns = math.ceil(len(tiles) / math.ceil(len(tiles) / _MOST_COLUMNS))
+    return contact_sheet(tiles, captions, columns=columns, cell_px=(_TILE_PX, _TILE_PX // 2))
+
+
 def _write_scores(comparison: Comparison, output: OwnedFolder) -> None:
     table = Table(output, "scores.csv", ["model", "regions", "image", "metric", "value"])
     for model, result in comparison.results.items():
@@ -83,9 +92,7 @@ def _write_scores(comparison: Comparison, output: OwnedFolder) -> None:
 def write_comparison(comparison: Comparison, output: OwnedFolder) -> None:
     _write_scores(comparison, output)
     for number, cases in enumerate(batched(comparison.cases.items(), _PANORAMAS_A_SHEET, strict=False), start=1):
-        tiles, captions = zip(*(one for name, case in cases for one in _tiles(comparison, name, case)), strict=True)
-        columns = min(len(tiles) // len(cases), _MOST_COLUMNS)
-        sheet = contact_sheet(tiles, captions, columns=columns, cell_px=(_TILE_PX, _TILE_PX // 2))
+        sheet = np.vstack([_block(comparison, name, case) for name, case in cases])
         output.write(f"sheet-{number:03d}.jpg", encode_jpeg(sheet))
     for number, (model, result) in enumerate(comparison.results.items(), start=1):
         for name, paths in result.predictions.scanpaths.items():

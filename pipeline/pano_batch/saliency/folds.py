@@ -15,7 +15,7 @@ def read_groups(folder: Path, names: Collection[str]) -> dict[str, str]:
     if not (path := folder / "groups.csv").exists():
         return {}
     rows = read_table(path, ("image", "group"))
-    return {image_named(row, names): row.cells["group"] for row in rows if row.cells.get("group")}
+    return {image_named(row, names): row.label("group") for row in rows if row.label("group")}
 
 
 def assign_folds(names: Sequence[str], groups: Mapping[str, str], *, count: int) -> list[int]:

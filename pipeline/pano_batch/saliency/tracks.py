@@ -17,8 +17,9 @@ SCANPATH_VIEWERS, SCANPATH_STEPS, SCANPATH_STEP_S = 32, 20, 1.0  # of the tracks
 
 _LONGEST_GAP_S = 1.0
 _BLINK = {"", "nan", "na"}  # what trackers write for both angles when they lose the eye
-_WHO = ("viewer", "participant", "subject", "observer", "user", "trial", "session", "repetition")
-_WHO_COLUMNS = {word + ending for word in _WHO for ending in ("", "_id", "id", "_name", "_number", "_no")}
+_VIEWER_WORDS = ("viewer", "participant", "observer", "user", "subject")  # the first that a file has names its viewers
+_TRIAL_WORDS = ("trial", "session", "repetition")
+_ENDINGS = ("", "_id", "id", "_name", "_number", "_no")
 # Even an eye rests for most of the time. A track that leaps so far at so many of its samples is several, interleaved.
 _LEAP_DEG, _MOST_LEAPING_SHARE = 10, 0.4
 
@@ -71,13 +72,18 @@ def _stretches(times_s: Array, directions: Array) -> Iterator[Stretch]:
         yield Stretch(ticks_s, path / np.maximum(np.linalg.norm(path, axis=1, keepdims=True), 1e-12))
 
 
+def _columns_for(words: Sequence[str], row: Row) -> list[str]:
+    present = set(map(plain_name, row.headings))
+    return [word + ending for word in words for ending in _ENDINGS if word + ending in present]
+
+
 def _samples_by_name(rows: Sequence[Row]) -> list[Array]:
     """Each is (count, 3): time, yaw and pitch."""
-    samples, columns = defaultdict(list), sorted(_WHO_COLUMNS.intersection(map(plain_name, rows[0].headings)))
+    samples, columns = defaultdict(list), _columns_for(_VIEWER_WORDS, rows[0])[:1] + _columns_for(_TRIAL_WORDS, rows[0])
     name: dict[str, str] = {}
     for row in rows:
         # A name may stand only in the first of its rows, as a spreadsheet's merged cell does.
-        name |= {column: row.cells[column] for column in columns if row.cells.get(column)}
+        name |= {column: label for column in columns if (label := row.label(column))}
         if not {row.cells.get(angle, "").lower() for angle in ("yaw_deg", "pitch_deg")} <= _BLINK:
             samples[tuple(map(name.get, columns))].append((row.number("time_s"), *direction_of(row)))
     return list(map(np.array, samples.values()))

@@ -5,15 +5,19 @@ With kernels that are caps on the sphere, it is that of Zhang et al. (2018), who
 
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pano_batch.saliency.networks.layers import enlarge
 from pano_batch.sphere.geometry import rotation, row_pitches_deg, to_angles_deg
 from pano_batch.sphere.sampling import to_pixels
+
+type _Sparse = tuple[Tensor, Tensor, Tensor]  # a matrix by rows: its columns, where each row starts, and its values
 
 PUBLISHED_WIDTHS = (24, 64, 128, 256)
 # Points on the tangent plane, as right + up·i, in pixels of the equator.
@@ -23,10 +27,15 @@ _KERNELS = {
 }
 
 
+def _as_tensors(matrix: Any, device: torch.device) -> _Sparse:
+    columns, starts = (torch.tensor(part, dtype=torch.long, device=device) for part in (matrix.indices, matrix.indptr))
+    return columns, starts[:-1], torch.tensor(matrix.data, dtype=torch.float32, device=device)
+
+
 @lru_cache(maxsize=32)
 @torch.inference_mode(False)  # whichever use comes first, training must be able to take them from the cache
-def _kernel_taps(kernel: str, height: int, stride: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """For each output pixel and each point of its kernel, four input pixels and their weights."""
+def _kernel_taps(kernel: str, height: int, stride: int, device: torch.device) -> tuple[_Sparse, _Sparse]:
+    """The matrix from input pixels to each point of each output pixel's kernel, and its transpose."""
     width, step = 2 * height, np.tan(np.pi / height)
     plane = np.array([(point.real * step, point.imag * step, 1) for point in _KERNELS[kernel]])
     directions = np.stack([plane @ rotation(pitch_deg=pitch).T for pitch in row_pitches_deg(height // stride)])
@@ -38,18 +47,37 @@ def _kernel_taps(kernel: str, height: int, stride: int, device: torch.device) ->
         for row, down in ((np.floor(y), 1 - y % 1), (np.minimum(np.floor(y) + 1, height - 1), y % 1)):
             pixels.append((row * width + column % width).ravel())
             weights.append((across * down).ravel())
-    return (
-        torch.tensor(np.stack(pixels, axis=1), dtype=torch.long, device=device),
-        torch.tensor(np.stack(weights, axis=1), dtype=torch.float32, device=device),
+    taps = np.tile(np.arange(len(pixels[0])), len(pixels)), np.concatenate(pixels).astype(int)
+    matrix = sparse.csr_array((np.concatenate(weights), taps), shape=(len(pixels[0]), height * width))
+    return _as_tensors(matrix, device), _as_tensors(matrix.T.tocsr(), device)
+
+
+def _product(matrix: _Sparse, table: Tensor) -> Tensor:
+    columns, starts, values = matrix
+    weights = values.to(table.dtype)
+    return functional.embedding_bag(
+        columns, table.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
     )
+
+
+class _Gather(torch.autograd.Function):
+    """The gradient that torch derives for this sorts every tap at every step."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, matrix: _Sparse, transposed: _Sparse) -> Tensor:
+        context.transposed = transposed
+        return _product(matrix, table)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _product(context.transposed, gradient), None, None
 
 
 def _neighbourhoods(features: Tensor, kernel: str, *, stride: int = 1) -> Tensor:
     """(N, C, H, W) to (H, W, points, N, C), sampled bilinearly."""
     count, channels, height, width = features.shape
-    pixels, weights = _kernel_taps(kernel, height, stride, features.device)
     table = features.permute(2, 3, 0, 1).reshape(height * width, count * channels)
-    sampled = functional.embedding_bag(pixels, table, mode="sum", per_sample_weights=weights.to(table.dtype))
+    sampled: Tensor = _Gather.apply(table, *_kernel_taps(kernel, height, stride, features.device))
     return sampled.view(height // stride, width // stride, -1, count, channels)
 
 
