@@ -28,7 +28,7 @@ from pano_batch.saliency.training.recipe import FOLDS, SAME_PLACE, calibrate
 from pano_batch.sphere.geometry import solid_angles
 from timing import best_ms, use_one_core
 
-LEARNT = ("salnet360", "saltinet", "crown_unet", "dhp")
+LEARNT = {"salnet360": 30, "saltinet": 30, "crown_unet": 60, "dhp": 30}  # epochs; one from scratch needs more
 VARIANTS = """default+viewports itti_koch+viewports itti_koch+wide_cube itti_koch+double_cube itti_koch+sphere
 dog+viewports itti_koch+none itti_koch+bands itti_koch+narrow_bands itti_koch+gaussian"""
 MODELS = [*SHIPPED, "prior", *(name for name in METHODS if name != "uniform"), *LEARNT, *VARIANTS.split()]
@@ -85,7 +85,7 @@ def main(data, work, names):
         if name in SHIPPED and not (model := work / name).exists():
             calibrate(load_network(SHIPPED[name]), data, work / f"{name}.safetensors")
         if name in LEARNT:
-            model = trained_folds(study, work / name, settings := Training(architecture=name))
+            model = trained_folds(study, work / name, settings := Training(architecture=name, epochs=LEARNT[name]))
             save_network(untrained(settings), raw := work / f"{name}-untrained.safetensors")
             print(f"({name} untrained: CC {scored(study, raw)[0]['CC']:.3f})")
         timed = load_model(choose_model(fold_files(model)[0] if name in LEARNT else name), device="cpu")

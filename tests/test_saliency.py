@@ -140,6 +140,12 @@ def test_a_file_of_format_1_gives_the_map_that_it_always_gave(bay):
     ).ravel() == pytest.approx(recorded, abs=0.01)
 
 
+def test_the_released_large_model_still_opens_and_looks_at_things(bay):
+    released = load_model(choose_model(Path(__file__).with_name("released") / "format-1/large.safetensors"))
+    on, beside = on_and_beside_things(released.predict([bay])[0])
+    assert np.all(on > 1.5 * beside)
+
+
 @pytest.mark.parametrize("domain", DOMAINS)
 @pytest.mark.parametrize("predictor", [name for name in METHODS if name != "uniform"])
 def test_classical_models_find_a_lone_spot_on_the_seam(predictor, domain):
@@ -178,9 +184,10 @@ def test_a_network_runs_in_any_domain(bay, domain):
     assert on.mean() > 1.5 * beside.mean()
 
 
-def test_a_users_network_keeps_its_domain_in_a_dataset(tmp_path, bay):
-    shutil.copy(SHIPPED["default"], mine := tmp_path / "a+b.safetensors")
-    assert choose_model(mine).setting is None
+def test_a_users_network_keeps_its_domain_in_a_dataset(tmp_path, bay, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SHIPPED["default"], mine := Path("default+mine.safetensors"))
+    assert (choose_model(mine).path, choose_model(mine).setting) == (mine, None)
     dataset, name = tmp_path / "set", f"{mine}+cube"
     job("run", photo(tmp_path / "a.jpg", bay), "--model", name, "-d", dataset)
     mine.unlink()

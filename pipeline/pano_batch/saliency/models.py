@@ -45,7 +45,7 @@ class ModelChoice:
 def _split(name: str) -> tuple[str, list[str]]:
     """What predicts, and the parts after it. A file's own name may hold a plus sign."""
     predictor, *parts = ("uniform+sphere" if name == "prior" else name).split("+")
-    if predictor in METHODS or predictor in SHIPPED:
+    if predictor in METHODS.keys() | SHIPPED.keys() and "." not in name:
         return predictor, parts
     own = len(parts)
     while own and (parts[own - 1] in DOMAINS or parts[own - 1] in BIASES):
