@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -24,13 +25,11 @@ _VALIDATION_SHARE = 0.2
 
 def _ways(methods: Sequence[str], balances: Sequence[float], **shared: Any) -> dict[str, Selection]:
     """By the name of their row."""
-    return {
-        f"{method}, " * (len(set(methods)) > 1) + f"balance {balance:g}": Selection(
-            method=cast(Method, method), balance=balance, **shared
-        )
-        for method in methods
-        for balance in balances
-    }
+    ways = {}
+    for method, balance in product(methods, balances):
+        prefix = f"{method}, " if len(set(methods)) > 1 else ""
+        ways[f"{prefix}balance {balance:g}"] = Selection(method=cast(Method, method), balance=balance, **shared)
+    return ways
 
 
 def _print_means(
@@ -85,7 +84,8 @@ def evaluate(
     limits = given_only(rois=rois, max_fov_deg=max_fov_of(max_fov or "auto"))
     has_regions = regions or views or methods or balances or limits or max_fov
     ways = _ways(methods or [Selection.method], balances or _BALANCES, **limits) if has_regions else {}
-    if owned := None if target is None else OwnedFolder(Folder(target), "evaluation"):
+    owned = None if target is None else OwnedFolder(Folder(target), "evaluation")
+    if owned:
         owned.claim("scores.csv")
     with output.meter() as meter:
         comparison = compare(
@@ -224,7 +224,8 @@ def train(
 
             def report(fold: int, epoch: fit.Epoch) -> None:
                 scored = "" if epoch.validation_cc is None else f", validation CC {epoch.validation_cc:.3f}"
-                meter.say(f"fold {fold + 1}, " * bool(folds) + f"epoch {epoch.number}: loss {epoch.loss:.4f}{scored}")
+                prefix = f"fold {fold + 1}, " if folds else ""
+                meter.say(f"{prefix}epoch {epoch.number}: loss {epoch.loss:.4f}{scored}")
                 meter.update({"train": (fold * epochs + epoch.number, (folds or 1) * epochs, "epochs")})
 
             if folds is None:
