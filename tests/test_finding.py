@@ -33,7 +33,7 @@ THINGS = {
 def model():
     """Each part is loaded once, which saves most of these tests' time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(meaning, "_pretrained", cache(meaning._pretrained))
+        patch.setattr(meaning, "pretrained", cache(meaning.pretrained))
         try:
             meaning.encode_text("a test")
         except PanoError as error:
