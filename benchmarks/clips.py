@@ -1,5 +1,6 @@
 """Making video clips in every layout with FFmpeg's own filters and encoders, for benchmarks and tests."""
 
+import os
 import struct
 from fractions import Fraction
 
@@ -78,6 +79,16 @@ def lay_out_cube(panorama, name, side):
     return v360(panorama, f"e:{options}:w={columns * side}:h={rows * side}")
 
 
+def _encode(stream, frame):
+    """For root, SVT-AV1 gives its caller real-time priority. Its children would inherit that, and starve the rest."""
+    if not hasattr(os, "sched_getscheduler"):
+        return stream.encode(frame)
+    scheduling = os.sched_getscheduler(0), os.sched_getparam(0)
+    packets = stream.encode(frame)
+    os.sched_setscheduler(0, *scheduling)
+    return packets
+
+
 def write_video(
     path,
     pictures,
@@ -109,7 +120,7 @@ def write_video(
                     prepare(stream)
             frame.time_base = stream.codec_context.time_base if times_s else 1 / Fraction(fps)
             frame.pts = round(times_s[number] * 1000) if times_s else first_number + number
-            container.mux(stream.encode(frame))
+            container.mux(_encode(stream, frame))
         container.mux(stream.encode())
     return path
 

@@ -1,3 +1,4 @@
+import os
 import struct
 
 import av
@@ -360,3 +361,9 @@ def test_threads_write_the_same_frames(tmp_path, bay_clip):
         )
     assert rows(tmp_path / "1", "frames") == rows(tmp_path / "3", "frames")
     assert [row["frame_index"] for row in rows(tmp_path / "3", "frames")] == list(range(30))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="needs Linux")
+def test_making_an_av1_clip_leaves_our_priority_alone(tmp_path):
+    write_video(tmp_path / "a.mp4", [np.zeros((64, 128, 3), np.uint8)] * 2, codec="libsvtav1")
+    assert os.sched_getscheduler(0) not in (os.SCHED_FIFO, os.SCHED_RR)
