@@ -159,8 +159,7 @@ def gaze_map(
         owned.claim(name, data)
     for name, data in files.items():
         owned.write(name, data)
-    for name in owned.earlier_names():  # the maps of other tracks
-        owned.keep(name)
+    owned.keep_rest()  # the maps of other tracks
     owned.finish()
     print("\n".join(map(output.printable, lines)))
 

@@ -13,12 +13,13 @@ from pano_batch.arrays import Map, Picture
 from pano_batch.comparison import ByPicture, Case, Comparison
 from pano_batch.outputs.names import safe_words
 from pano_batch.outputs.owned import OwnedFolder
+from pano_batch.outputs.report.outlines import outline_of
 from pano_batch.outputs.sheets import contact_sheet
 from pano_batch.outputs.tables import Table
 from pano_batch.pictures import encode_jpeg, resize
 from pano_batch.saliency.tracks import tracks_csv
 from pano_batch.scores import Scores, intervals, means
-from pano_batch.sphere.views import View, outline_deg
+from pano_batch.sphere.views import View
 
 _TILE_PX, _PANORAMAS_A_SHEET, _MOST_COLUMNS = 480, 8, 7
 _HEAT_OPACITY = 0.65  # at a map's peak
@@ -55,9 +56,9 @@ def _tile(picture: Picture, density: Map | None, views: Sequence[View]) -> Pictu
         heat = resize(density / max(float(density.max()), 1e-30), width=_TILE_PX)
         colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
         tile = (tile + _HEAT_OPACITY * np.sqrt(heat)[..., None] * (colours.astype(float) - tile)).astype(np.uint8)
-    for yaws_deg, pitches_deg in map(outline_deg, views):
+    for outline in map(outline_of, views):
         for turn_deg in (-360, 0, 360):  # an outline may run past either edge
-            points = np.column_stack([yaws_deg + 180 + turn_deg, 90 - pitches_deg]) * (_TILE_PX / 360)
+            points = (outline + np.array([turn_deg, 0])) * (_TILE_PX / 360)
             cv2.polylines(tile, [points.round().astype(np.int32)], False, _OUTLINE, 1, cv2.LINE_AA)
     return tile
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -36,6 +35,8 @@ def _as_tensors(matrix: Any, device: torch.device) -> _Sparse:
 @torch.inference_mode(False)  # whichever use comes first, training must be able to take them from the cache
 def _kernel_taps(kernel: str, height: int, stride: int, device: torch.device) -> tuple[_Sparse, _Sparse]:
     """The matrix from input pixels to each point of each output pixel's kernel, and its transpose."""
+    from scipy import sparse  # here, since every actor imports this file as it starts
+
     width, step = 2 * height, np.tan(np.pi / height)
     plane = np.array([(point.real * step, point.imag * step, 1) for point in _KERNELS[kernel]])
     directions = np.stack([plane @ rotation(pitch_deg=pitch).T for pitch in row_pitches_deg(height // stride)])

@@ -13,6 +13,7 @@ from pano_batch.arrays import Array
 from pano_batch.pictures import resize
 from pano_batch.saliency.gaze import fixation_map
 from pano_batch.saliency.models import SHIPPED
+from pano_batch.saliency.networks.calibration import MAP_SIZE
 from pano_batch.saliency.networks.dhp import HeadAgents
 from pano_batch.saliency.networks.files import Network, load_network
 from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
@@ -41,9 +42,8 @@ class Batch:
     stretches: Sequence[Sequence[Stretch]]  # for each picture, those of all its viewers
 
     def maps_like(self, predicted: Tensor) -> Tensor:
-        return predicted.new_tensor(np.stack([resize(one, width=predicted.shape[3]) for one in self.densities]))[
-            :, None
-        ]
+        maps = np.stack([resize(one, width=predicted.shape[3]) for one in self.densities])
+        return predicted.new_tensor(maps)[:, None]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _pretrained[Kind: (SalNet360, SaltiNet, HeadAgents)](network: Kind) -> Kind:
 
 def _tuning_loss(network: MobileSaliency, batch: Batch) -> Tensor:
     """The latitude prior turns with the map, so the network is left to learn only what the picture shows."""
-    pitches_deg = [to_angles_deg(map_directions(64, 128) @ camera.T)[1] for camera in batch.cameras]
+    pitches_deg = [to_angles_deg(map_directions(*MAP_SIZE) @ camera.T)[1] for camera in batch.cameras]
     predicted = network(batch.pictures, batch.pictures.new_tensor(np.stack(pitches_deg))[:, None])
     return correlation_loss(predicted, batch.maps_like(predicted))
 
