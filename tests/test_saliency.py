@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -22,10 +23,12 @@ from pano_batch.saliency.classical.model import BIASES, METHODS, ComposedModel
 from pano_batch.saliency.contents import Box, Subject
 from pano_batch.saliency.evaluation import score_maps
 from pano_batch.saliency.gaze import fixated_pixels
+from pano_batch.saliency.graph import GRAPH
 from pano_batch.saliency.labelled import read_examples
 from pano_batch.saliency.models import SHIPPED, choose_model, load_model, renamed
+from pano_batch.saliency.networks.export import export
 from pano_batch.saliency.networks.files import load_network, write_tensors
-from pano_batch.saliency.networks.inference import NetworkModel
+from pano_batch.saliency.networks.inference import NetworkModel, load_for_inference
 from pano_batch.saliency.networks.unet import SphericalUNet
 from pano_batch.sphere.geometry import angles_between_deg, map_directions, rotation, solid_angles, to_directions
 from pano_batch.sphere.sampling import rotate
@@ -112,9 +115,42 @@ def test_it_wraps_at_the_seam_and_ignores_its_company(default, bay):
     assert np.array_equal(default.predict([bay])[0], plain)
 
 
+def test_the_graph_gives_what_the_torch_network_does(default, bay):
+    """If not, run `python -m pano_batch.saliency.networks.export`."""
+    (ours,), (contents,) = default.predict_with_contents([bay])
+    (theirs,), (exact,) = load_for_inference(SHIPPED["default"], device="cpu").predict_with_contents([bay])
+    assert np.abs(ours - theirs).max() < 1e-4
+    assert [one.box.yaw_deg for one in contents.subjects] == pytest.approx(
+        [one.box.yaw_deg for one in exact.subjects], abs=0.01
+    )
+    for name in ("patches", "lettering", "features"):
+        assert np.abs(getattr(contents, name).astype(int) - getattr(exact, name)).max() <= 1
+
+
+@pytest.mark.filterwarnings("ignore")  # that the trace suits only one size of picture
+def test_the_graph_can_be_made_again(tmp_path):
+    shutil.copy(SHIPPED["default"], tmp_path)
+    (tmp_path / "again.onnx").write_bytes(export())
+    picture, maps = np.random.default_rng(0).random((1, 3, 256, 512), np.float32), []
+    for network in map(cv2.dnn.readNetFromONNX, (str(tmp_path / "again.onnx"), str(GRAPH))):
+        network.setInput(picture)
+        maps.append(network.forward("map"))
+    assert np.allclose(*maps, atol=1e-5)
+
+
+def test_the_default_model_needs_no_torch():
+    code = "import sys, numpy, pano_batch; pano_batch.analyze(numpy.zeros((64, 128, 3), 'u1')); print(*sys.modules)"
+    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
 def test_padded_batches_and_half_precision_give_the_same_maps(default, bay):
     """What a GPU does, on the CPU."""
-    halved = NetworkModel(default.network, torch.device("cpu"), batch_size=2, half_precision=True)
+    halved = NetworkModel(
+        load_for_inference(SHIPPED["default"], device="cpu").network,
+        torch.device("cpu"),
+        batch_size=2,
+        half_precision=True,
+    )
     (density,) = halved.predict([bay])
     assert metrics.correlation(density, default.predict([bay])[0], AREAS) > 0.99
     (ours,), (exact,) = (model.predict_with_contents([bay])[1] for model in (halved, default))

@@ -11,9 +11,10 @@ MAP_WIDTH_PX = 256
 PREVIEW_WIDTH_PX = 960  # what saliency and the search start from: a quarter of the default frame
 
 
-def encode_jpeg(picture: Picture, *, quality: int = JPEG_QUALITY) -> bytes:
+def encode_jpeg(picture: Picture, *, quality: int = JPEG_QUALITY, restart_blocks: int = 0) -> bytes:
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_RST_INTERVAL, restart_blocks]
+    return cv2.imencode(".jpg", bgr, options)[1].tobytes()
 
 
 def _decode(data: bytes, flags: int) -> Array:

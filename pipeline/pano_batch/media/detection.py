@@ -199,11 +199,12 @@ def _still_holds(pixels: Pixels, layout: Layout) -> bool:
 
 def _has_other_bars(grey: Array, usual: Bars) -> bool:
     """Black poles have edges too, but leave no frame of a usual shape."""
-    options = possible_bars([grey])
     if any(usual):
-        return usual not in options
-    sizes = (bars.inner_size(grey.shape[::-1]) for bars in options if any(bars))
-    return not is_near(grey.shape[1] / len(grey), 2) and any(is_near(width / height, 2) for width, height in sizes)
+        return usual not in possible_bars([grey])
+    if is_near(grey.shape[1] / len(grey), 2):
+        return False
+    sizes = (bars.inner_size(grey.shape[::-1]) for bars in possible_bars([grey]) if any(bars))
+    return any(is_near(width / height, 2) for width, height in sizes)
 
 
 def layout_of_frame(grey: Array, usual: Layout, hints: Hints) -> Layout:

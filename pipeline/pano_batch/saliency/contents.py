@@ -1,10 +1,11 @@
 """What the shipped network finds in a frame, besides where people look."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pano_batch.arrays import Array
+from pano_batch.arrays import Array, Map
 from pano_batch.sphere.geometry import wrap_deg
 from pano_batch.sphere.views import SubjectKind
 
@@ -100,3 +101,8 @@ def read_contents(heat: Array, reaches: Array, overlays: Array, features: Array)
     patches, lettering = np.rint(overlays * 255).astype(np.uint8)
     steps = np.rint(features.transpose(1, 2, 0) * FEATURE_STEPS).clip(-127, 127).astype(np.int8, order="C")
     return Contents(subjects=_find_subjects(heat, reaches), patches=patches, lettering=lettering, features=steps)
+
+
+def maps_and_contents(frames: Sequence[Sequence[Array]]) -> tuple[list[Map], list[Contents]]:
+    """Takes the network's outputs for each frame."""
+    return [density for density, *_ in frames], [read_contents(*grids) for _, *grids in frames]

@@ -11,6 +11,7 @@ from pano_batch.hub import require_transformers
 
 FORMAT_VERSION = 1
 FLAT_ARCHITECTURES = ("mobilenet", "mobilenet+contents", "dinov2")  # those that can be given a flat view
+SHIPPED_WIDTH_PX = 512  # of what the default network sees
 BATCH_FRAMES = 32  # what a network takes at a time on a GPU
 # A dataset records the revision, so it must not move with the hub's main branch.
 DINO_BACKBONE = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"

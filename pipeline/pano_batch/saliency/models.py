@@ -1,4 +1,4 @@
-"""Finding and loading a model by name or path. Only loading a network imports torch."""
+"""Finding and loading a model by name or path. Only loading a network may import torch."""
 
 import hashlib
 import io
@@ -13,6 +13,7 @@ from pano_batch.errors import UsageError
 from pano_batch.saliency.classical.domains import DOMAINS
 from pano_batch.saliency.classical.model import BIASES, METHODS, ComposedModel, Setting, read_setting
 from pano_batch.saliency.contents import Contents, Subject
+from pano_batch.saliency.graph import GraphModel
 from pano_batch.saliency.model_facts import DINO_BACKBONE, FLAT_ARCHITECTURES, read_header
 
 SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.safetensors" for name in ("default", "large")}
@@ -104,6 +105,8 @@ def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyMod
             return shipped().predict_with_contents([panorama])[1][0].subjects
 
         return ComposedModel(lambda one: method.channels(one, find_subjects), method.predictor, choice.setting)
+    if choice.name == "default":
+        return load_shipped(device)
     from pano_batch.saliency.networks.inference import load_for_inference
 
     network = load_for_inference(choice.path, device=device)
@@ -111,6 +114,9 @@ def load_model(choice: ModelChoice, *, device: str | None = None) -> SaliencyMod
 
 
 def load_shipped(device: str | None = None) -> ShippedModel:
+    """On a GPU only if it is given one: for a few frames, starting one would take longer than they do."""
+    if device != "cuda":
+        return GraphModel()
     from pano_batch.saliency.networks.inference import load_for_inference
 
     return load_for_inference(SHIPPED["default"], device=device)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import cv2
 import numpy as np
@@ -17,6 +17,8 @@ SubjectKind = Literal["person", "animal", "vehicle"]
 
 _MOST_SHRINK = 1.1  # that needs no filter
 _LONGEST_SIDE_PX = 32_000  # OpenCV's limit is a little more
+# Within these, a crop's pixels may be placed by a coarse grid: none is then off by a tenth of its own size.
+_SMOOTH_PITCH_DEG, _SMOOTH_FOV_DEG, _LEAST_GRID_CELLS, _GRIDS_PX = 65, 120, 100, (7, 5, 3)
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
@@ -109,11 +111,17 @@ def _source_pixels(view: View, size_px: tuple[int, int], *, height: int, width: 
     return np.hstack([2 * middle_x - mirrored_x, x]), np.hstack([mirrored_y, y])
 
 
+def _cells_over(side_px: int, grid_px: int) -> int:
+    """What is to spare must be even, for the grid to be centred. So an odd side needs an odd grid."""
+    cells = math.ceil(side_px / grid_px) + 1
+    return cells + (cells * grid_px - side_px) % 2
+
+
 def _on_grid(view: View, size_px: tuple[int, int], grid_px: int) -> tuple[View, tuple[int, int]]:
     """The view whose pixels are the grid's cells, and their numbers. It has half a cell or more to spare all round."""
     if grid_px == 1:
         return view, size_px
-    columns, rows = (math.ceil(side / grid_px) + 1 for side in size_px)
+    columns, rows = (_cells_over(side_px, grid_px) for side_px in size_px)
     hfov_deg, vfov_deg = (
         fov_of(half * count * grid_px / side)
         for half, count, side in zip(view.half_extent, (columns, rows), size_px, strict=True)
@@ -129,6 +137,15 @@ def _enlarged(grid: Array, size_px: tuple[int, int], grid_px: int) -> Array:
     return full[top : top + size_px[1], left : left + size_px[0]]
 
 
+class Sliceable(Protocol):
+    """A picture, or what gives parts of one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, slices: tuple[slice, slice], /) -> Array: ...
+
+
 @dataclass(frozen=True)
 class Aim:
     """Where a view's pixels lie in panoramas of one size: in which patch of them, and where in that."""
@@ -139,7 +156,7 @@ class Aim:
     y: Array
     blur_px: tuple[float, float] | None  # across and down, where the view has fewer pixels than the patch
 
-    def patch(self, panorama: Array) -> Array:
+    def patch(self, panorama: Sliceable) -> Array:
         left, right, width = self.columns.start, self.columns.stop, panorama.shape[1]
         parts = [
             panorama[self.rows, max(left - lap, 0) : right - lap] for lap in range(left // width * width, right, width)
@@ -167,14 +184,22 @@ def aim(view: View, size_px: tuple[int, int], *, height: int, width: int, grid_p
     return Aim(slice(top, bottom), range(left, right), x, y, blur_px)
 
 
+def take(panorama: Sliceable, view: View, longer_side_px: int) -> Picture:
+    """`crop`, without its checks."""
+    is_smooth = abs(view.pitch_deg) + view.vfov_deg / 2 < _SMOOTH_PITCH_DEG and view.hfov_deg <= _SMOOTH_FOV_DEG
+    grid_px = next((px for px in _GRIDS_PX if is_smooth and longer_side_px >= px * _LEAST_GRID_CELLS), 1)
+    size_px, (height, width, *_) = crop_size_px(view, longer_side_px=longer_side_px), panorama.shape
+    aimed = aim(view, size_px, height=height, width=width, grid_px=grid_px)
+    return aimed.shoot(aimed.patch(panorama))
+
+
 def crop(panorama: Picture, view: View, *, longer_side_px: int = 512) -> Picture:
     """The view's picture, from a (height, width, channels) equirectangular array, and of the same type.
 
     Its pixels are square, and it is filtered where it has fewer of them than the panorama has there.
     """
     check_count("longer_side_px", longer_side_px, 1, _LONGEST_SIDE_PX)
-    panorama, size_px = np.asarray(panorama), crop_size_px(view, longer_side_px=int(longer_side_px))
+    panorama = np.asarray(panorama)
     if panorama.ndim not in (2, 3) or panorama.dtype not in _OPENCV_TYPES or not panorama.size:
         raise UsageError(f"a panorama is a (height, width, 3) array of uint8, not {panorama.shape} of {panorama.dtype}")
-    aimed = aim(view, size_px, height=panorama.shape[0], width=panorama.shape[1])
-    return aimed.shoot(aimed.patch(panorama))
+    return take(panorama, view, int(longer_side_px))

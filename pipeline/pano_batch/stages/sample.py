@@ -53,7 +53,7 @@ class SampleWork:
 def frame_row(parts: Parts, frame: Picture, preview: Picture, covered: Array | None, *, time_s: float) -> Row:
     """It is numbered when it is written."""
     coverage = None if covered is None else encode_map(covered.astype(np.float32))
-    pictures = {"image": parts.pack(frame), "preview": encode_jpeg(preview), "coverage": coverage}
+    pictures = {"image": parts.pack(frame, is_frame=True), "preview": encode_jpeg(preview), "coverage": coverage}
     return {"frame_index": 0, "time_s": time_s, **pictures}
 
 

@@ -9,12 +9,12 @@ from pano_batch.pictures import decode_coverage, decode_map, encode_jpeg, resize
 from pano_batch.regions.motion import REACH_FRAMES, Motion, find_motions
 from pano_batch.regions.observation import Observation
 from pano_batch.settings import Selection
-from pano_batch.sphere.views import Region, crop
+from pano_batch.sphere.views import Region, take
 from pano_batch.stages.predict import Prediction
 from pano_batch.stages.stage import Stage
 from pano_batch.stopwatch import Stopwatch
 from pano_batch.store.layout import CHUNK_FRAMES, chunk_count
-from pano_batch.store.parts import Parts, Row, unpack
+from pano_batch.store.parts import Parts, Row, unpack, unpack_lazily
 from pano_batch.summary.highlights import choose_highlights, photo_highlights
 from pano_batch.summary.looks import FrameLook, look_at
 
@@ -56,9 +56,9 @@ def _write_crops(footage: Footage, chunk: int, wanted: dict[int, dict[int, Regio
     rows: list[Row] = []
     with watch("crops"):
         for index, regions in wanted.items():
-            frame = unpack(frames[index % CHUNK_FRAMES]["image"])
+            frame = unpack_lazily(frames[index % CHUNK_FRAMES]["image"])
             for rank, region in regions.items():
-                picture = crop(frame, region, longer_side_px=footage.selection.crop_size_px)
+                picture = take(frame, region, footage.selection.crop_size_px)
                 rows.append({"frame_index": index, "rank": rank, "image": footage.parts.pack(picture)})
     with watch("write"):
         footage.parts.write("crops", rows, chunk=chunk)

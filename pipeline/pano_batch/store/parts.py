@@ -12,6 +12,7 @@ from pano_batch.pictures import decode_picture, encode_jpeg
 from pano_batch.store.folder import Folder
 from pano_batch.store.layout import DRAFTS, MANIFEST, part_name
 from pano_batch.store.schemas import IMAGE, SCHEMAS, from_parquet, to_parquet
+from pano_batch.store.tiles import TiledFrame, encode_tiled, open_frame
 
 type Row = dict[str, Any]  # by column; a picture is its bytes, or what `Parts.pack` gave
 
@@ -26,12 +27,17 @@ class Parts(Protocol):
 
     def write(self, table: str, rows: Sequence[Row], *, chunk: int = 0) -> None: ...
 
-    def pack(self, picture: Picture) -> bytes | Picture:
+    def pack(self, picture: Picture, *, is_frame: bool = False) -> bytes | Picture:
         """A frame or a crop, as its row holds it."""
 
 
 def unpack(packed: bytes | Picture) -> Picture:
     return decode_picture(packed) if isinstance(packed, bytes) else packed
+
+
+def unpack_lazily(packed: bytes | Picture) -> TiledFrame | Picture:
+    """A frame, of which only parts are wanted."""
+    return open_frame(packed) if isinstance(packed, bytes) else packed
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class MemoryParts:
     def write(self, table: str, rows: Sequence[Row], *, chunk: int = 0) -> None:
         self._rows[table, chunk] = list(rows)
 
-    def pack(self, picture: Picture) -> Picture:
+    def pack(self, picture: Picture, *, is_frame: bool = False) -> Picture:
         return picture
 
 
@@ -71,8 +77,8 @@ class StoredParts:
             columns[name] = [data and {"bytes": data, "path": None} for data in columns[name]]
         self.folder.write(self.name(table, chunk), to_parquet(columns, SCHEMAS[table]))
 
-    def pack(self, picture: Picture) -> bytes:
-        return encode_jpeg(picture)
+    def pack(self, picture: Picture, *, is_frame: bool = False) -> bytes:
+        return encode_tiled(picture) if is_frame else encode_jpeg(picture)
 
 
 def _check_reachable(folder: Folder) -> None:

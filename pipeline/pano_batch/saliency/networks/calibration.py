@@ -1,25 +1,40 @@
 """From what stands out in a picture to where people look in a headset."""
 
 import math
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pano_batch.arrays import Array
+from pano_batch.pictures import MAP_WIDTH_PX
 from pano_batch.saliency.networks.layers import enlarge
 from pano_batch.sphere.geometry import row_pitches_deg
 
 MAP_SIZE = _HEIGHT, _WIDTH = 64, 128  # enough for maps that are blurred by several degrees
 
 
+@cache
+def _hartley(height: int, width: int) -> tuple[Array, Array]:
+    """A matrix that takes a row to its waves, and back; and each wave's true frequency in each row.
+
+    It stands in for an FFT, since a plain product runs anywhere.
+    """
+    cycles = np.fft.fftfreq(width, 1 / width)
+    waves = np.sin(2 * np.pi * np.outer(cycles, cycles) / width + np.pi / 4) * np.sqrt(2 / width)
+    return waves, cycles / 360 / np.cos(np.radians(row_pitches_deg(height)))[:, None]
+
+
 def blur(density: Tensor, *, across_deg: Tensor | float, up_deg: Tensor | float) -> Tensor:
     """A Gaussian blur of (..., H, W) maps that covers the same angle at every latitude."""
-    height, width = density.shape[-2:]
+    height, width = map(int, density.shape[-2:])
     pitch_deg = density.new_tensor(row_pitches_deg(height))
-    cycles_per_deg = torch.arange(width // 2 + 1, device=density.device) / 360 / pitch_deg.deg2rad().cos()[:, None]
+    waves, cycles_per_deg = map(density.new_tensor, _hartley(height, width))
     response = torch.exp(-2 * (math.pi * across_deg * cycles_per_deg) ** 2)
     rows = torch.softmax(-0.5 * ((pitch_deg[:, None] - pitch_deg) / up_deg) ** 2, dim=1)
-    blurred: Tensor = rows @ torch.fft.irfft(torch.fft.rfft(density) * response, n=width)
-    return blurred.clamp(min=0)
+    with torch.autocast(density.device.type, enabled=False):  # half precision would lose the faint parts
+        return (rows.float() @ (density @ waves * response) @ waves).clamp(min=0)
 
 
 class Calibration(nn.Module):
@@ -38,7 +53,7 @@ class Calibration(nn.Module):
 
     def prior(self, pitch_deg: Tensor) -> Tensor:
         width_deg, shape, tail = self.log_prior.exp()
-        offset = (pitch_deg - self.prior_centre_rad.rad2deg()).abs().clamp(min=1e-3) / width_deg
+        offset = (pitch_deg - self.prior_centre_rad * (180 / math.pi)).abs().clamp(min=1e-3) / width_deg
         return torch.exp(-(offset**shape)).add(tail)
 
     def softened(self, logits: Tensor) -> Tensor:
@@ -53,8 +68,14 @@ class Calibration(nn.Module):
         rows_deg = logits.new_tensor(row_pitches_deg(_HEIGHT))[:, None]
         prior = self.prior(rows_deg if pitch_deg is None else pitch_deg)
         content = self.softened(logits - logits.amax(dim=(2, 3), keepdim=True))
-        weights = (prior * rows_deg.deg2rad().cos()).expand_as(content)
+        weights = (prior * (rows_deg * (math.pi / 180)).cos()).expand_as(content)
         content = content * weights.sum(dim=(2, 3), keepdim=True) / (content * weights).sum(dim=(2, 3), keepdim=True)
         eyes, head = (blur(content, across_deg=across, up_deg=up) for across, up in self.log_blurs_deg.exp())
         head_share, floor = self.log_shares.exp()
         return prior.mul(eyes + head_share * head + floor)
+
+
+def as_maps(density: Tensor) -> Tensor:
+    """(N, 1, h, w) to (N, 128, 256), each with its peak at 1."""
+    density = enlarge(density.float(), height=MAP_WIDTH_PX // 2, width=MAP_WIDTH_PX).clamp(min=1e-9)
+    return (density / density.amax(dim=(2, 3), keepdim=True))[:, 0]

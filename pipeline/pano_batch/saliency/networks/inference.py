@@ -6,16 +6,16 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
 
 from pano_batch.arrays import Array, Map, Picture
-from pano_batch.pictures import MAP_WIDTH_PX, resize
-from pano_batch.saliency.contents import Contents, read_contents
+from pano_batch.pictures import resize
+from pano_batch.saliency.contents import Contents, maps_and_contents
 from pano_batch.saliency.model_facts import BATCH_FRAMES
+from pano_batch.saliency.networks.calibration import as_maps
 from pano_batch.saliency.networks.dhp import HeadAgents
 from pano_batch.saliency.networks.dino import DinoSaliency
 from pano_batch.saliency.networks.files import Network, load_network
-from pano_batch.saliency.networks.layers import enlarge, to_batch, usable_device
+from pano_batch.saliency.networks.layers import to_batch, usable_device
 from pano_batch.saliency.networks.mobilenet import MobileSaliency, ShippedNetwork
 from pano_batch.saliency.networks.saltinet import SaltiNet
 
@@ -55,26 +55,18 @@ class NetworkModel:
     @torch.inference_mode()
     def predict(self, panoramas: Sequence[Picture]) -> list[Map]:
         with self._precision():
-            maps = [density for batch in self._batches(panoramas) for density in _to_maps(self.network(batch))]
+            maps = [one for batch in self._batches(panoramas) for one in as_maps(self.network(batch)).cpu().numpy()]
         return maps[: len(panoramas)]
 
     @torch.inference_mode()
     def predict_with_contents(self, panoramas: Sequence[Picture]) -> tuple[list[Map], list[Contents]]:
         """Both from one pass."""
         assert isinstance(self.network, ShippedNetwork)
-        maps, frames = [], []
+        frames: list[Sequence[Array]] = []
         for batch in self._batches(panoramas):
             with self._precision():
-                density, grids = self.network.with_contents(batch)
-            maps += _to_maps(density)
-            parts = grids.centres.sigmoid(), grids.reaches, grids.overlays.sigmoid(), avg_pool2d(grids.features, 2)
-            frames += list(zip(*(part.cpu().numpy() for part in parts), strict=True))
-        return maps[: len(panoramas)], [read_contents(*frame) for frame in frames[: len(panoramas)]]
-
-
-def _to_maps(density: Tensor) -> list[Map]:
-    density = enlarge(density.float(), height=MAP_WIDTH_PX // 2, width=MAP_WIDTH_PX).clamp(min=1e-9)
-    return list((density / density.amax(dim=(2, 3), keepdim=True))[:, 0].cpu().numpy())
+                frames += zip(*(part.cpu().numpy() for part in self.network.with_contents(batch)), strict=True)
+        return maps_and_contents(frames[: len(panoramas)])
 
 
 def load_for_inference(path: Path, *, device: str | None) -> NetworkModel:

@@ -60,10 +60,10 @@ def enlarge(features: Tensor, *, height: int, width: int) -> Tensor:
     """Bilinear enlargement that blends across the seam."""
     if features.shape[-2:] == (height, width):
         return features
-    factor, remainder = divmod(width, features.shape[-1])
+    factor, remainder = divmod(int(width), int(features.shape[-1]))
     if remainder:
         return sample_at(features, features.new_tensor(map_directions(height, width)).expand(len(features), -1, -1, -1))
-    padded = functional.interpolate(wrap(features, 1, 1), size=(height, width + 2 * factor), mode="bilinear")
+    padded = functional.interpolate(wrap(features, 1, 1), size=(int(height), int(width) + 2 * factor), mode="bilinear")
     return padded[..., factor:-factor]
 
 

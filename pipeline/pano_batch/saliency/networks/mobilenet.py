@@ -1,10 +1,12 @@
 """The default network: MobileNetV3-Large (Howard et al. 2019) with a read-out, wrapped at the seam."""
 
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from pano_batch.saliency.networks.calibration import Calibration
-from pano_batch.saliency.networks.contents_head import ContentsHead, Grids
+from pano_batch.saliency.model_facts import SHIPPED_WIDTH_PX
+from pano_batch.saliency.networks.calibration import Calibration, as_maps
+from pano_batch.saliency.networks.contents_head import ContentsHead
 from pano_batch.saliency.networks.layers import ConvNorm, ReadOut, standardize
 
 BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
@@ -96,7 +98,7 @@ class MobileBackbone(nn.Module):
 
 
 class MobileSaliency(MobileBackbone):
-    input_width = 512
+    input_width = SHIPPED_WIDTH_PX
 
     def __init__(self) -> None:
         super().__init__()
@@ -121,9 +123,11 @@ class ShippedNetwork(MobileSaliency):
         super().__init__()
         self.contents = ContentsHead(self.channels)
 
-    def with_contents(self, pictures: Tensor) -> tuple[Tensor, Grids]:
+    def with_contents(self, pictures: Tensor) -> tuple[Tensor, ...]:
+        """The maps, and then what `read_contents` takes."""
         depths = self.features(pictures)
-        return self.calibration(self.read_out(depths)), self.contents(depths)
+        maps, (centres, reaches, overlays, features) = self.calibration(self.read_out(depths)), self.contents(depths)
+        return as_maps(maps), centres.sigmoid(), reaches, overlays.sigmoid(), avg_pool2d(features, 2)
 
     def without_contents(self) -> MobileSaliency:
         """To be fine-tuned, which the second head wouldn't survive."""
