@@ -3,16 +3,18 @@
 One in use is locked, and a lock ends with its process. One that waits for another process is *held* for a while.
 """
 
-import fcntl
 import hashlib
 import os
 import re
 import shutil
+import stat
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from pano_batch.errors import StorageError
 
@@ -20,7 +22,7 @@ MARK = "PANO_BATCH_RAY_FOLDER"  # in the environment of each process of an embed
 
 _PREFIX, _RANDOM_LENGTH = "pano-tmp-", 8
 _NAME = re.compile(rf"{_PREFIX}\w{{{_RANDOM_LENGTH}}}(-\w{{{_RANDOM_LENGTH}}})?")
-_HOLD = "held-for"
+_HOLD, _LOCK = "held-for", ".lock"
 _HOLD_S = 6 * 3600  # longer than a download waits for a core
 
 
@@ -55,22 +57,37 @@ def sweep(parent: str | None = None, *, owner: str | None = None) -> None:
     folders = Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*")
     for folder in (one for one in folders if _NAME.fullmatch(one.name)):
         with suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(descriptor).st_uid == os.getuid() and not _is_held(folder, unless_by=owner):
-                    shutil.rmtree(folder)
-            finally:
-                os.close(descriptor)
+            if _is_ours(folder):
+                descriptor = _lock(folder, waits=False)
+                _let_go(folder, descriptor, keep=_is_held(folder, unless_by=owner))
 
 
-def _lock(folder: Path) -> int:
-    descriptor = os.open(folder, os.O_RDONLY)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    if not folder.exists():
+def _is_ours(folder: Path) -> bool:
+    """On Windows, where there are no user ids, each user has a temporary folder of their own."""
+    status = folder.lstat()
+    return stat.S_ISDIR(status.st_mode) and (not hasattr(os, "getuid") or status.st_uid == os.getuid())
+
+
+def _lock(folder: Path, *, waits: bool = True) -> int:
+    """Raises FileNotFoundError if the folder has been swept, and BlockingIOError rather than wait, if so asked."""
+    descriptor = os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not lock_descriptor(descriptor, blocking=waits):
+            raise BlockingIOError(folder)
+        if not os.path.samestat(os.fstat(descriptor), (folder / _LOCK).stat()):
+            raise FileNotFoundError(folder)
+    except OSError:
         os.close(descriptor)
-        raise FileNotFoundError(folder)
+        raise
     return descriptor
+
+
+def _let_go(folder: Path, descriptor: int, *, keep: bool) -> None:
+    if not keep:
+        shutil.rmtree(folder, ignore_errors=True)
+    os.close(descriptor)
+    if not keep and os.name == "nt":  # which removes no file that is open
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _claim(parent: str | None) -> tuple[Path, int]:
@@ -90,9 +107,7 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        if not _is_held(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-        os.close(descriptor)
+        _let_go(folder, descriptor, keep=_is_held(folder))
 
 
 @contextmanager
@@ -106,6 +121,4 @@ def take_over(folder: Path, *, keep: bool = False) -> Iterator[None]:
         yield
         is_kept = keep
     finally:
-        if not is_kept:
-            shutil.rmtree(folder, ignore_errors=True)
-        os.close(descriptor)
+        _let_go(folder, descriptor, keep=is_kept)

@@ -3,13 +3,15 @@
 import signal
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from pano_batch.cli import curating, job, output, research, results
+from pano_batch.cli import curating, helping, job, output, research, results
 from pano_batch.errors import PanoError, UsageError
 
 app = typer.Typer(
+    cls=helping.Group,
     help="Turn 360° videos into the few flat pictures worth seeing.",
     no_args_is_help=True,
     add_completion=False,
@@ -23,7 +25,24 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(cls=helping.Command, rich_help_panel=panel)(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"pano-batch {version('pano-batch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, cast, get_args
 
 import typer
 from typer import Argument, Option
@@ -170,7 +170,10 @@ def train(
         Path | None,
         Option("--output", "-o", metavar="PATH", help="For --model.", show_default="model.safetensors, or folds"),
     ] = None,
-    architecture: Annotated[Architecture, Option(help="default fine-tunes the shipped model.")] = Training.architecture,
+    architecture: Annotated[
+        Architecture,
+        Option(metavar="NAME", help=f"{', '.join(get_args(Architecture))}. The first fine-tunes the shipped model."),
+    ] = Training.architecture,
     augmentation: Annotated[
         Augmentation | None, Option(help="How panoramas are turned. By default as suits the architecture.")
     ] = None,

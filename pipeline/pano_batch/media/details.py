@@ -6,12 +6,13 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
+from pano_batch.media.photo import open_image
 from pano_batch.media.video import VideoFile
 
 
 def taken_at(photo: Path) -> str | None:
     """In ISO 8601, with an offset if the camera gave one. A date that makes no sense, such as all zeros, is none."""
-    with suppress(OSError, SyntaxError, ValueError), Image.open(photo) as image:
+    with suppress(OSError, SyntaxError, ValueError), open_image(photo) as image:
         # Asked directly, a PNG would be decoded in search of tags at its end.
         tags = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
         date, offset = (

@@ -1,6 +1,9 @@
 """Reading a photo as a viewer would show it."""
 
 import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,14 +19,25 @@ from pano_batch.media.layout import Tags
 from pano_batch.media.suffixes import refuse_unread
 from pano_batch.media.tags import photo_tags
 
-Image.MAX_IMAGE_PIXELS = None  # Pillow's own guard refuses 16K panoramas; `Limits` takes its place
-
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "JPEG2000", "PPM", "QOI")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1", b"avif", b"avis")
 _LINEAR_FORMATS = {b"v/1\x01": "exr_pipe", b"#?RA": "hdr_pipe", b"#?RG": "hdr_pipe"}  # FFmpeg's, by their first bytes
+_GUARD_TURN = threading.Lock()  # else one thread might put back what another had lifted
 _DNG_VERSION_TAG = 50706
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _UNDECODED_GREY = 128  # what libjpeg gives for blocks that the file lacks
+
+
+@contextmanager
+def open_image(file: Path | BinaryIO, formats: tuple[str, ...] | None = None) -> Iterator[Image.Image]:
+    """Pillow's guard refuses 16K panoramas, so `Limits` takes its place. It is lifted only while ours is open."""
+    with _GUARD_TURN:
+        guard, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            with Image.open(file, formats=formats) as image:
+                yield image
+        finally:
+            Image.MAX_IMAGE_PIXELS = guard
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
@@ -44,7 +58,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
 def _read_with_pillow(
     file: Path | BinaryIO, formats: tuple[str, ...], limits: Limits, *, may_lack_lines: bool = False
 ) -> tuple[Picture, Tags]:
-    with Image.open(file, formats=formats) as image:
+    with open_image(file, formats) as image:
         limits.check_frame(*image.size)
         if image.format == "TIFF" and _DNG_VERSION_TAG in image.getexif():  # Pillow would give its thumbnail
             refuse_unread(".dng")

@@ -1,10 +1,11 @@
 """The regions of one frame, by either method."""
 
-import fcntl
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from filelock import lock_descriptor, unlock_descriptor
 
 from pano_batch.pictures import resize
 from pano_batch.regions import footprints
@@ -20,6 +21,7 @@ from pano_batch.settings import Selection
 from pano_batch.sphere.geometry import pixel_masses, wrap_deg
 from pano_batch.sphere.views import Region
 
+_COMPILING = Path(__file__).parents[1] / "py.typed"  # is locked meanwhile: nothing reads it, and it needs no writing
 _FILLER_WORTH = 0.09  # a view that is worth less shows nothing
 _PLAIN_SHARE = 0.5  # but a plain landscape keeps those with this share of its best view's worth
 
@@ -68,12 +70,10 @@ def find_regions(frame: Observation, settings: Selection) -> list[Region]:
 @cache
 def load_kernels() -> None:
     """The first process on a node compiles them; any that come meanwhile wait, then read its cache."""
-    with Path(__file__).open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            fcntl.flock(lock, fcntl.LOCK_SH)
-        except OSError:
-            pass  # a network disk may refuse the lock, which only saves time
+    with _COMPILING.open() as lock:
+        with suppress(OSError):  # a network disk may refuse the lock, which only saves time
+            if not lock_descriptor(lock.fileno(), blocking=False):
+                lock_descriptor(lock.fileno())
+                unlock_descriptor(lock.fileno())
         blotches = np.random.default_rng(0).integers(256, size=(12, 24, 3), dtype=np.uint8)
         find_regions(Observation(blotches, blotches[..., 0].astype(np.float32), NO_CONTENTS), Selection())

@@ -1,5 +1,6 @@
 """Starting Ray on this machine, or joining a cluster."""
 
+import importlib
 import logging
 import os
 import secrets
@@ -8,10 +9,10 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 from pano_batch.errors import PanoError, first_line
 from pano_batch.limits import Resources
@@ -35,6 +36,17 @@ _QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 _LONGEST_SOCKET_FOLDER = 15  # Ray's sockets lie deep below it, and a socket's path has at most 103 bytes
 
 
+def _private(module: str, name: str) -> Any:
+    """Only an embedded Ray needs these. If one is gone, it isn't started: it might call out, or listen to the LAN."""
+    try:
+        return getattr(importlib.import_module(f"ray._private.{module}"), name)
+    except ImportError, AttributeError:
+        raise PanoError(
+            f"Ray {sys.modules['ray'].__version__} can't be kept from the network, as it lacks {module}.{name}: "
+            "install an older Ray, or start one yourself and give --address"
+        ) from None
+
+
 def prepare_environment(*, embedded: bool) -> None:
     """Ray reads these when it is imported."""
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
@@ -42,21 +54,28 @@ def prepare_environment(*, embedded: bool) -> None:
         # Despite its name, this keeps Ray on loopback on Linux too.
         os.environ |= WORKER_ENVIRONMENT | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else Ray writes one to the home folder
-        if "ray" in sys.modules and sys.modules["ray"]._private.ray_constants.ENABLE_RAY_CLUSTER:
+        if "ray" in sys.modules and _private("ray_constants", "ENABLE_RAY_CLUSTER"):
             raise PanoError("Ray was imported too early to be kept on loopback: run pano-batch in a process of its own")
+
+
+@contextmanager
+def _without_side_processes() -> Iterator[None]:
+    """The API server asks cloud metadata services which provider it runs on, even with the dashboard and usage
+    statistics off. Nothing here needs it, nor the two monitors, which are slow to start and to stop."""
+    _private("services", "start_api_server")
+    if _private("ray_constants", "ENABLE_RAY_CLUSTER"):
+        raise PanoError("this Ray can't be kept on loopback: start one yourself and give --address")
+    with (
+        patch("ray._private.services.start_api_server", return_value=(None, None)),
+        patch.multiple(_private("node", "Node"), start_monitor=DEFAULT, start_log_monitor=DEFAULT, create=True),
+    ):
+        yield
 
 
 def _start_embedded(resources: Resources, folder: Path) -> None:
     import ray
-    from ray._private import node, services
 
-    with (
-        # The API server asks cloud metadata services which provider it runs on, even with the dashboard and usage
-        # statistics off. Nothing here needs it, nor the two monitors, which are slow to start and to stop.
-        patch.object(services, "start_api_server", return_value=(None, None)),
-        patch.object(node.Node, "start_monitor"),
-        patch.object(node.Node, "start_log_monitor"),
-    ):
+    with _without_side_processes():
         ray.init(
             address="local",
             num_cpus=resources.cpus or _usable_cpus(),
@@ -70,10 +89,7 @@ def _start_embedded(resources: Resources, folder: Path) -> None:
 
 def _usable_cpus() -> int:
     """Ray counts a container's quota, but not the cores that this process is pinned to."""
-    from ray._private.utils import get_num_cpus
-
-    pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(min(int(get_num_cpus()), pinned), 1)
+    return max(min(int(_private("utils", "get_num_cpus")()), os.process_cpu_count() or 1), 1)
 
 
 def join(address: str) -> None:
@@ -112,7 +128,8 @@ def ray_backend(resources: Resources, dataset: Folder) -> Iterator[Backend]:
     owner = owner_of(dataset.location)
     with ExitStack() as stack:
         # Ray would print pages of a dead node's log, and a notice for each worker that we replace anyway.
-        stack.enter_context(patch.object(ray._private.worker, "listen_error_messages", create=True))
+        with suppress(ImportError, AttributeError):  # it is only noise, so any Ray will do without
+            stack.enter_context(patch("ray._private.worker.listen_error_messages"))
         try:
             if resources.address is None:
                 backend = RayBackend(_embed(resources, owner, stack))

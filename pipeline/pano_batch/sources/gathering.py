@@ -38,6 +38,7 @@ from pano_batch.store.folder import OBJECT_STORES, Folder
 
 _LARGEST_LIST_BYTES = 2 << 30
 _BETWEEN_VALUES = "; "
+_NO_SOURCE = "is no URL, video id, video, photo or folder"
 _SEVERAL_CELLS = re.compile(r"\t|[,;\s]\s*https?://|\.(mp4|webm|mkv|mov|jpe?g|png)(,|;(?!\w+=))|v=[\w-]{11}[,;\s]")
 _WORDS_NOT_ID = re.compile(r"([A-Z][a-z]+|[a-z]+([_-][a-z]+)+)(?<![cgkosw])")  # no real id ends in another small letter
 
@@ -183,6 +184,15 @@ def _whole_recording(source: Source) -> Source:
     )
 
 
+def _why_no_source(text: str, base: str) -> str:
+    if re.search("[,;\t]", text):
+        return f"{_NO_SOURCE}; a table needs a header with url, path or id, or --column"
+    if "://" in text or base.startswith(OBJECT_STORES) or _exists(text, base):
+        return _NO_SOURCE
+    missing = f"there is no file or folder {redact(_locate(text, base))[:300]}"
+    return f"is not there: {missing}" if re.search(r"[/\\]", text) else f"is no URL or video id, and {missing}"
+
+
 def _resolve(entries: Iterable[Entry], base: str) -> Iterator[Source]:
     title, started = None, False
     for entry in entries:
@@ -191,14 +201,7 @@ def _resolve(entries: Iterable[Entry], base: str) -> Iterator[Source]:
         except ValueError as error:
             raise UsageError(f"{entry.place}: {redact(entry.text)[:200]!r}: {error}") from None
         if found is None:
-            problem = UsageError(
-                f"{entry.place}: {redact(entry.text)[:200]!r} is no URL, video id, video, photo or folder"
-                + (
-                    "; a table needs a header with url, path or id, or --column"
-                    if re.search("[,;\t]", entry.text)
-                    else ""
-                )
-            )
+            problem = UsageError(f"{entry.place}: {redact(entry.text)[:200]!r} {_why_no_source(entry.text, base)}")
             # Words above the first source are a title. Anything that looks like a mistyped source is not.
             is_words = not re.search(r"://|\w\.[a-zA-Z]\w{1,3}\b|^/|^[\w-]*\d[\w-]*$", entry.text)
             if started or not entry.may_be_title or not is_words:
