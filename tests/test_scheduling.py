@@ -76,7 +76,6 @@ def test_actors_that_never_load_stop_the_command(dataset, footage):
 
 def test_a_bug_of_ours_leaves_tracebacks_and_stops_early(dataset, many, monkeypatch):
     with monkeypatch.context() as patches:
-        patches.setattr(find, "load_kernels", lambda: None)
         patches.setattr(find, "find_regions", lambda *_, **__: [][0])
         assert "10 sources in a row failed in the same way" in job("run", many, *SPHERE, *QUICK, status=1)
     assert statuses(dataset).count("failed") == lane.SUSPECTS_IN_A_ROW

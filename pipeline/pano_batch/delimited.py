@@ -11,8 +11,6 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-import ftfy
-
 from pano_batch.errors import UsageError
 
 _HEADER_SEARCH_LINES = 50
@@ -51,6 +49,8 @@ def plain_name(name: str) -> str:
 
 
 def to_text(data: bytes) -> str:
+    import ftfy  # slow to import, and no worker needs it
+
     return ftfy.guess_bytes(data)[0].removeprefix("\ufeff")
 
 

@@ -1,11 +1,6 @@
 """The regions of one frame, by either method."""
 
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-
 import numpy as np
-from filelock import lock_descriptor, unlock_descriptor
 
 from pano_batch.pictures import resize
 from pano_batch.regions import footprints
@@ -16,12 +11,10 @@ from pano_batch.regions.paper import paper_views
 from pano_batch.regions.stakes import find_stakes
 from pano_batch.regions.targets import find_targets
 from pano_batch.regions.worth import appraise
-from pano_batch.saliency.contents import NO_CONTENTS
 from pano_batch.settings import Selection
 from pano_batch.sphere.geometry import pixel_masses, wrap_deg
 from pano_batch.sphere.views import Region
 
-_COMPILING = Path(__file__).parents[1] / "py.typed"  # is locked meanwhile: nothing reads it, and it needs no writing
 _FILLER_WORTH = 0.09  # a view that is worth less shows nothing
 _PLAIN_SHARE = 0.5  # but a plain landscape keeps those with this share of its best view's worth
 
@@ -65,15 +58,3 @@ def find_regions(frame: Observation, settings: Selection) -> list[Region]:
         )
         for at, (yaw, pitch, hfov, vfov) in zip(order, views[order].tolist(), strict=True)
     ]
-
-
-@cache
-def load_kernels() -> None:
-    """The first process on a node compiles them; any that come meanwhile wait, then read its cache."""
-    with _COMPILING.open() as lock:
-        with suppress(OSError):  # a network disk may refuse the lock, which only saves time
-            if not lock_descriptor(lock.fileno(), blocking=False):
-                lock_descriptor(lock.fileno())
-                unlock_descriptor(lock.fileno())
-        blotches = np.random.default_rng(0).integers(256, size=(12, 24, 3), dtype=np.uint8)
-        find_regions(Observation(blotches, blotches[..., 0].astype(np.float32), NO_CONTENTS), Selection())

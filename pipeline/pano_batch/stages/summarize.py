@@ -66,7 +66,7 @@ def _write_crops(footage: Footage, chunk: int, wanted: dict[int, dict[int, Regio
 
 def warm_up(_: None, watch: Stopwatch) -> None:
     with watch("start"):
-        from pano_batch.regions.find import load_kernels
+        from pano_batch.regions.warming import load_kernels
 
         load_kernels()
 
