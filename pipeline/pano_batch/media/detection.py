@@ -1,4 +1,9 @@
-"""Deciding a source's layout. The user outranks the pixels, and clear pixels outrank the tags."""
+"""Deciding a source's layout. The user outranks the pixels, and clear pixels outrank the tags.
+
+A *reading* is the frames less one set of bars that they may have. For each in turn, the eyes are counted and then the
+projection is judged; the first reading that holds wins. Borders *close* if they continue each other, and that is None
+where they are too plain to say. Tags are *stale* if they were written for another picture than this.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -99,35 +104,55 @@ def _as_given(pixels: Pixels, layout: Layout, given: GivenProjection) -> Layout:
     return replace(layout, projection=projection, cube=cube, decided_by="option")
 
 
-def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
-    """Takes an equirectangular layout with all else filled in."""
-    tags, stereo, eye = layout.tags, layout.stereo, pixels.eye(layout.stereo)
-    are_stale = _are_stale(tags, pixels, stereo)
-    as_placed = replace(layout, projection="partial", decided_by=tags.origin)
-    # A band with a plain sky and ground can pass for a sphere, so pixels overrule only a window with two sides.
-    if tags.window and tags.window.goes_round and not are_stale:
-        return as_placed
-    if eye.closes and eye.is_sphere() and not (are_stale and eye.shape == "wide"):
+def _by_borders(pixels: Pixels, layout: Layout, *, are_stale: bool) -> Layout | None:
+    """Borders that continue each other prove a sphere or a cube, whatever the tags say."""
+    eye = pixels.eye(layout.stereo)
+    is_band = are_stale and eye.shape == "wide"  # it was cut from the sphere that the tags describe
+    if eye.closes and eye.is_sphere() and not is_band:
         return _seen(layout)
-    fit = pixels.best_fit(stereo)
-    if fit.closes:
+    if (fit := pixels.best_fit(layout.stereo)).closes:
         return _seen(replace(layout, projection=_cube_projection(fit, layout), cube=fit.cube))
+    return None
+
+
+def _as_placed(layout: Layout) -> Layout:
+    """The tags say where on the sphere the picture lies."""
+    return replace(layout, projection="partial", decided_by=layout.tags.origin)
+
+
+def _by_tags(pixels: Pixels, layout: Layout, *, are_stale: bool) -> Layout | None:
+    """Where the borders prove nothing, tags count unless the pixels are against them."""
+    tags, eye = layout.tags, pixels.eye(layout.stereo)
     if (tags.window or tags.mesh) and not are_stale:
-        return as_placed
-    if tags.projection == "cubemap" and fit.closes is None:
+        return _as_placed(layout)
+    if tags.projection == "cubemap" and (fit := pixels.best_fit(layout.stereo)).closes is None:
         return replace(layout, projection="cubemap", cube=fit.cube, decided_by=tags.origin)
     if tags.projection == "equirectangular" and not are_stale and eye.is_sphere(is_tagged=True):
         return _seen(layout) if eye.is_sphere() and pixels.is_textured else replace(layout, decided_by=tags.origin)
-    if not eye.closes and eye.is_sphere():
+    return None
+
+
+def _as_shown(pixels: Pixels, layout: Layout) -> Layout:
+    """Takes an equirectangular layout with all else filled in. The strongest evidence is asked first."""
+    window, eye = layout.tags.window, pixels.eye(layout.stereo)
+    are_stale = _are_stale(layout.tags, pixels, layout.stereo)
+    # A band with a plain sky and ground can pass for a sphere, so pixels overrule only a window with two sides.
+    if window and window.goes_round and not are_stale:
+        return _as_placed(layout)
+    for evidence in (_by_borders, _by_tags):
+        if found := evidence(pixels, layout, are_stale=are_stale):
+            return found
+    if not eye.closes and eye.is_sphere():  # its seam is dark or badly stitched, but it is stretched as a sphere is
         return _seen(layout)
-    raise _refusal(eye, stereo)
+    raise _refusal(eye, layout.stereo)
 
 
 def _are_bars(layout: Layout, inner: Pixels, outer: Pixels) -> bool:
     """Whether what this layout cuts away is outside the sphere, and not its black poles."""
     bars, is_given = layout.bars, layout.decided_by == "option"
-    if not any(bars) or (not is_given and (layout.cube or not (bars.top or bars.bottom))):
-        return True  # borders that meet have proved them, and no sphere has a pole at its side
+    is_proved = layout.cube or not (bars.top or bars.bottom)  # by edges that meet; and no pole lies at a side
+    if not any(bars) or (is_proved and not is_given):
+        return True
     aspect, outer_aspect = inner.eye("mono").aspect, outer.eye("mono").aspect
     usual = (_MONO_ASPECTS if layout.stereo == "mono" else _STEREO_ASPECTS) + (_CUBE_ASPECTS if layout.cube else ())
     # A plain pole's last few lines look like a thin bar.
@@ -151,7 +176,8 @@ def _first_that_fits(readings: Sequence[Pixels], tags: Tags, hints: Hints) -> tu
             continue
         if _are_bars(layout, pixels, readings[-1]):
             return layout, pixels
-    raise min(reversed(refusals), key=lambda refusal: refusal.projection is None)
+    definite = [refusal for refusal in refusals if refusal.projection]
+    raise (definite or refusals)[-1]  # that of the reading which cuts least away
 
 
 def _refuse_lenses(readings: Sequence[Pixels]) -> None:
@@ -187,6 +213,7 @@ def decide_layout(greys: Sequence[Array], tags: Tags, hints: Hints) -> Layout:
 
 
 def _still_holds(pixels: Pixels, layout: Layout) -> bool:
+    """A frame gets the benefit of any doubt, since the video's layout was judged from several."""
     if pixels.refutes(layout.stereo):
         return False
     if layout.cube:
