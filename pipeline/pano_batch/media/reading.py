@@ -29,6 +29,7 @@ from pano_batch.pictures import resize
 from pano_batch.settings import Hints, Sampling
 
 _FIRST_LOOK, _SECOND_LOOK = 3, 8  # frames
+_KEYFRAME_REACH = 4  # sampled frames
 _OPENING_S, _OPENING_SAMPLING = 5, Sampling(every_s=0.5, exact_times=True)
 
 
@@ -67,7 +68,13 @@ class Frame:
 
 
 def _spread(stamps: Sequence[Stamp], count: int) -> list[Stamp]:
-    return [stamps[index] for index in sorted({int((slot + 0.5) * len(stamps) / count) for slot in range(count)})]
+    """One from each of so many equal parts: its middle one, or a keyframe near that, which costs a single decode."""
+    chosen = set()
+    for part in range(count):
+        middle, reach = int((part + 0.5) * len(stamps) / count), min(len(stamps) // count // 2, _KEYFRAME_REACH)
+        near = range(max(middle - reach, 0), min(middle + reach + 1, len(stamps)))
+        chosen.add(min(near, key=lambda at: (stamps[at].pts != stamps[at].key_pts, abs(at - middle))))
+    return [stamps[index] for index in sorted(chosen)]
 
 
 def _check_size(video: VideoFile, limits: Limits) -> None:

@@ -1,7 +1,8 @@
 """A video or photo to its files in `frames`."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from pano_batch.errors import OutOfBoundsError, SourceError, SuspectError, Unusa
 from pano_batch.limits import Bounds, Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.losses import Loss, describe
+from pano_batch.media.timing import Stamp
 from pano_batch.pictures import encode_jpeg, encode_map, preview_of, shrunk
 from pano_batch.settings import Sampling
 from pano_batch.sources.content import content_key
@@ -67,10 +69,10 @@ class _Batch:
     seconds: dict[str, float]
 
 
-def _read_batch(parts: Parts, media: Media, first: int) -> _Batch:
+def _read_batch(parts: Parts, media: Media, stamps: Sequence[Stamp]) -> _Batch:
     from pano_batch.media.reading import read_frames
 
-    watch, stamps = Stopwatch(), media.stamps[first : first + CHUNK_FRAMES]
+    watch = Stopwatch()
     frames, rows, impressions, losses = read_frames(media, stamps), [], [], []
     for _ in stamps:
         with watch("decode"):
@@ -96,13 +98,15 @@ def _write_chunk(parts: Parts, chunk: int, rows: list[Row]) -> None:
 
 def _write_frames(work: SampleWork, media: Media, survey: Survey, watch: Stopwatch) -> Generator[Progress, None, Facts]:
     """Frames are numbered without gaps, so one that is left out moves the later ones up."""
-    starts, count = range(0, len(media.stamps), CHUNK_FRAMES), 0
+    total, count = len(media.stamps), 0
     waiting: list[Row] = []
     losses: list[Loss] = []
     with ThreadPoolExecutor(work.threads) as pool:
         # A round at a time, so that few files lie beyond a gap after a crash.
-        for first in range(0, len(starts), work.threads):
-            these, is_last = starts[first : first + work.threads], first + work.threads >= len(starts)
+        for first in range(0, total, work.threads * CHUNK_FRAMES):
+            end = min(first + work.threads * CHUNK_FRAMES, total)
+            share = math.ceil((end - first) / work.threads)  # in the last round too, every thread has some
+            these, is_last = list(itertools.batched(media.stamps[first:end], share, strict=False)), end == total
             each: Callable[..., Iterator[Any]] = pool.map if len(these) > 1 else map
             for batch in each(partial(_read_batch, work.parts, media), these):
                 waiting, losses = waiting + batch.rows, losses + batch.losses
@@ -115,7 +119,7 @@ def _write_frames(work: SampleWork, media: Media, survey: Survey, watch: Stopwat
             with watch("write"):
                 list(each(partial(_write_chunk, work.parts), itertools.count(chunk_count(count)), chunks))
             waiting, count = waiting[due:], count + due
-            yield Progress((first + len(these)) / len(starts))
+            yield Progress(end / total)
     if not count:
         raise LayoutError("flat", reason=f"it has no frame to use: {describe(losses, media.gaps)}")
     if not work.parts.drafted:  # a killed try may have got further, with what was then a longer file
