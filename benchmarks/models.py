@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from pano_batch.comparison import compare
 from pano_batch.outputs.comparison import figures_of
@@ -17,15 +16,12 @@ from pano_batch.saliency.classical.model import METHODS
 from pano_batch.saliency.folds import assign_folds, fold_files
 from pano_batch.saliency.gaze import find_fixations, fixations_csv
 from pano_batch.saliency.labelled import read_examples, with_tracks
-from pano_batch.saliency.metrics import correlation
-from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.models import SHIPPED, choose_model, load_model
 from pano_batch.saliency.networks.files import load_network, save_network
 from pano_batch.saliency.settings import Dwelling, Training
 from pano_batch.saliency.tracks import read_trials
 from pano_batch.saliency.training.fit import train_folds, untrained
 from pano_batch.saliency.training.recipe import FOLDS, SAME_PLACE, calibrate
-from pano_batch.sphere.geometry import solid_angles
 from timing import best_ms, use_one_core
 
 LEARNT = {"salnet360": 30, "saltinet": 30, "crown_unet": 60, "dhp": 30}  # epochs; one from scratch needs more
@@ -65,17 +61,6 @@ def table_row(name, scores, interval, *more):
     return " | ".join(["", name, cc, "{:.2f}–{:.2f}".format(*interval), *others, *more, ""]).strip()
 
 
-def time_gpu(pictures):
-    for name in SHIPPED:
-        gpu, cpu = (load_model(choose_model(name), device=device) for device in ("cuda", "cpu"))
-        batch_ms, maps = best_ms(gpu.predict, (pictures * BATCH_FRAMES)[:BATCH_FRAMES], repeats=5)
-        least = min(
-            correlation(one, other, solid_angles(128, 256))
-            for one, other in zip(cpu.predict(pictures), maps, strict=False)
-        )
-        print(f"{name} on the GPU: {1000 * BATCH_FRAMES / batch_ms:.0f} frames/s; least CC with the CPU {least:.4f}")
-
-
 def main(data, work, names):
     study = make_study(data, work)
     pictures = [example.picture for example in read_examples(study, map_width_px=256)]
@@ -91,10 +76,6 @@ def main(data, work, names):
         timed = load_model(choose_model(fold_files(model)[0] if name in LEARNT else name), device="cpu")
         time_ms = np.median([best_ms(timed.predict, [picture], repeats=1)[0] for picture in pictures[:5]])
         print(table_row(f"`{name}`", *scored(study, model), f"{time_ms:.0f}"), flush=True)
-    if torch.cuda.is_available():
-        time_gpu(pictures)
-    else:
-        print("No GPU here, so its speed is unmeasured.")
 
 
 if __name__ == "__main__":

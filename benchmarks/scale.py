@@ -11,6 +11,7 @@ from clips import write_video
 from ingest import repeated
 from pano_batch.pictures import encode_jpeg
 from pano_batch.sources.gathering import gather
+from pano_batch.stages.marking import mark_duplicates
 from pano_batch.store.folder import Folder
 from pano_batch.store.writing import open_for_writing
 from timing import timed
@@ -52,6 +53,8 @@ def catalog(work):
         for source in gather([str(work / "urls.txt")]):
             facts = {"title": f"A 360° video, number {source.source_id}", "frame_count": 120, "file_version": None}
             writer.put(replace(first, source_id=source.source_id, source=source.shown, **facts))
+            writer.fingerprints.put(source.source_id, [{"sketches": b""}])  # else `run` would try to make one
+        mark_duplicates(writer)
     show("status, 100000 sources", timed("status", "-d", work / "set", memory=True))
     show("run with nothing to do, 100000 sources", timed("run", work / "urls.txt", "-d", work / "set", memory=True))
 

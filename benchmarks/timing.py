@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 
@@ -39,7 +40,8 @@ class Cost:
 def timed(*arguments, command=COMMAND, memory=False):
     """Runs a command to its end. Memory is the peak resident size, from /proc."""
     start_s, peaks_kb = time.perf_counter(), {}
-    process = psutil.Popen([*command, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    errors = tempfile.TemporaryFile()  # noqa: SIM115, since a pipe that nobody reads would fill, and stop the command
+    process = psutil.Popen([*command, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=errors)
     while memory and process.poll() is None:
         try:
             for one in [process, *process.children(recursive=True)]:
@@ -49,9 +51,10 @@ def timed(*arguments, command=COMMAND, memory=False):
         except OSError, psutil.Error:
             pass
         time.sleep(0.1)
-    errors = process.communicate()[1]
-    if process.returncode:
-        sys.exit(errors.decode())
+    with errors:
+        if process.wait():
+            errors.seek(0)
+            sys.exit(errors.read().decode())
     return Cost(
         time.perf_counter() - start_s, peaks_kb.get(process.pid, 0) / 1024, max(peaks_kb.values(), default=0) / 1024
     )
