@@ -16,7 +16,7 @@ from pano_batch.saliency.model_facts import BATCH_FRAMES
 from pano_batch.saliency.models import choose_model, load_model, load_shipped
 from pano_batch.sphere.geometry import solid_angles, wrap_deg
 from pano_batch.sphere.views import View, crop
-from timing import best_ms
+from timing import best_ms, use_one_core
 
 SURE_SCORE = 0.4  # of a subject. One near the least score may come and go with the rounding
 
@@ -66,4 +66,5 @@ def main(data):
 
 
 if __name__ == "__main__":
+    use_one_core()
     main(Path(sys.argv[1]))

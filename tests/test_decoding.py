@@ -14,8 +14,9 @@ from clips import write_video
 from helpers import EQUIRECTANGULAR, difference, ingest, job, photo, read, rows
 from inline import Inline
 from pano_batch.errors import SourceError
-from pano_batch.media.timing import Stamp, choose_frames
+from pano_batch.media.timing import Stamp, by_keyframe, choose_frames
 from pano_batch.settings import Hints, Sampling
+from pano_batch.stages.sample import _batches
 
 CODECS = {
     "h264.mp4": {"options": {"g": "25", "sc_threshold": "0"}},
@@ -367,3 +368,10 @@ def test_threads_write_the_same_frames(tmp_path, bay_clip):
 def test_making_an_av1_clip_leaves_our_priority_alone(tmp_path):
     write_video(tmp_path / "a.mp4", [np.zeros((64, 128, 3), np.uint8)] * 2, codec="libsvtav1")
     assert os.sched_getscheduler(0) not in (os.SCHED_FIFO, os.SCHED_RR)
+
+
+@given(threads=st.integers(2, 8), count=st.integers(1, 128), group=st.integers(1, 40))
+def test_the_same_runs_are_decoded_with_any_number_of_threads(threads, count, group):
+    stamps = [Stamp(number, number, number // group * group) for number in range(min(count, 16 * threads))]
+    alone, shared = ([run for batch in _batches(stamps, one) for run in by_keyframe(batch)] for one in (1, threads))
+    assert alone == shared

@@ -73,7 +73,7 @@ def _spread(stamps: Sequence[Stamp], count: int) -> list[Stamp]:
     for part in range(count):
         middle, reach = int((part + 0.5) * len(stamps) / count), min(len(stamps) // count // 2, _KEYFRAME_REACH)
         near = range(max(middle - reach, 0), min(middle + reach + 1, len(stamps)))
-        chosen.add(min(near, key=lambda at: (stamps[at].pts != stamps[at].key_pts, abs(at - middle))))
+        chosen.add(min(near, key=lambda at: (not stamps[at].is_keyframe, abs(at - middle))))
     return [stamps[index] for index in sorted(chosen)]
 
 

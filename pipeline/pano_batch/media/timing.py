@@ -23,6 +23,15 @@ class Stamp:
     key_pts: int  # of the keyframe that decoding must start from
     key_position: int = -1  # of that keyframe in the file, in bytes: a clock that starts again repeats pts
 
+    @property
+    def is_keyframe(self) -> bool:
+        return self.pts == self.key_pts
+
+
+def by_keyframe(stamps: Iterable[Stamp]) -> Iterator[list[Stamp]]:
+    """Each run of them that is decoded from one keyframe."""
+    return (list(run) for _, run in groupby(stamps, lambda stamp: (stamp.key_pts, stamp.key_position)))
+
 
 def stamp_array(stamps: Iterable[Stamp]) -> Array:
     """With their fields. A list of objects would take five times the memory."""
@@ -47,7 +56,7 @@ def choose_frames(stamps: Iterable[Stamp], sampling: Sampling, hints: Hints = Hi
             yield waiting
         wanted_s, best, latest_s = start_s + slot * every_s, None, 0.0
         for stamp in near:
-            cost = (not sampling.exact_times and stamp.pts != stamp.key_pts, abs(stamp.time_s - wanted_s))
+            cost = (not sampling.exact_times and not stamp.is_keyframe, abs(stamp.time_s - wanted_s))
             if best is None or cost < best:
                 best, waiting = cost, stamp
             latest_s = stamp.time_s

@@ -4,7 +4,6 @@ import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 import av
@@ -13,7 +12,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from pano_batch.errors import SourceError
-from pano_batch.media.timing import Stamp
+from pano_batch.media.timing import Stamp, by_keyframe
 
 # A file that is really a playlist must not make FFmpeg open other files or the network.
 _FORMATS = "mov,matroska,mpegts,mpeg,avi,flv,ogg,asf,mxf"
@@ -171,8 +170,7 @@ def _decode_run(container: InputContainer, track: VideoStream, stamps: list[Stam
 
 
 def _decode_frames(container: InputContainer, track: VideoStream, stamps: Iterable[Stamp]) -> Iterator[Decoded | None]:
-    for _, group in groupby(stamps, lambda stamp: (stamp.key_pts, stamp.key_position)):
-        run = list(group)
+    for run in by_keyframe(stamps):
         places, given = {stamp.pts: place for place, stamp in enumerate(run)}, 0
         for pts, decoded in _decode_run(container, track, run):
             if (place := places.get(pts, -1)) >= given:

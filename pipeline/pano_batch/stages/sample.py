@@ -1,7 +1,6 @@
 """A video or photo to its files in `frames`."""
 
 import itertools
-import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -17,7 +16,7 @@ from pano_batch.errors import OutOfBoundsError, SourceError, SuspectError, Unusa
 from pano_batch.limits import Bounds, Limits
 from pano_batch.media.detection import LayoutError
 from pano_batch.media.losses import Loss, describe
-from pano_batch.media.timing import Stamp
+from pano_batch.media.timing import Stamp, by_keyframe
 from pano_batch.pictures import encode_jpeg, encode_map, preview_of, shrunk
 from pano_batch.settings import Sampling
 from pano_batch.sources.content import content_key
@@ -91,6 +90,17 @@ def _read_batch(parts: Parts, media: Media, stamps: Sequence[Stamp]) -> _Batch:
     return _Batch(rows, impressions, losses, watch.seconds)
 
 
+def _batches(stamps: Sequence[Stamp], threads: int) -> list[Sequence[Stamp]]:
+    """A chunk's worth each, and less if threads would be idle.
+
+    Those are cut only where decoding starts afresh: else what damage does to a frame might depend on the threads.
+    """
+    chunks: list[Sequence[Stamp]] = list(itertools.batched(stamps, CHUNK_FRAMES, strict=False))
+    if threads == 1 or len(stamps) == threads * CHUNK_FRAMES:
+        return chunks
+    return [run for chunk in chunks for run in by_keyframe(chunk)]
+
+
 def _write_chunk(parts: Parts, chunk: int, rows: list[Row]) -> None:
     numbered = [row | {"frame_index": index} for index, row in enumerate(rows, start=chunk * CHUNK_FRAMES)]
     parts.write("frames", numbered, chunk=chunk)
@@ -105,8 +115,7 @@ def _write_frames(work: SampleWork, media: Media, survey: Survey, watch: Stopwat
         # A round at a time, so that few files lie beyond a gap after a crash.
         for first in range(0, total, work.threads * CHUNK_FRAMES):
             end = min(first + work.threads * CHUNK_FRAMES, total)
-            share = math.ceil((end - first) / work.threads)  # in the last round too, every thread has some
-            these, is_last = list(itertools.batched(media.stamps[first:end], share, strict=False)), end == total
+            these, is_last = _batches(media.stamps[first:end], work.threads), end == total
             each: Callable[..., Iterator[Any]] = pool.map if len(these) > 1 else map
             for batch in each(partial(_read_batch, work.parts, media), these):
                 waiting, losses = waiting + batch.rows, losses + batch.losses
