@@ -6,7 +6,6 @@ side by side, and only their sources are compared in full.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
 
 import numpy as np
 
@@ -46,28 +45,33 @@ def _signatures(prints: Sequence[Print]) -> Array:
     return np.concatenate([signatures_of(spectra_of(b"".join(one.fingerprint for one in batch))) for batch in batches])
 
 
-def _distinct(numbers: Array) -> Array:
-    """In order. `numpy.unique` hashes, which takes ten times as long."""
-    ordered = np.sort(numbers)
-    return np.asarray(ordered[np.diff(ordered, prepend=-1) > 0])
+def _nearest(matches: Array, shape: tuple[int, int, int]) -> Array:
+    """A match is a flat index of (source, bits apart, earlier source). Gives each source's best few, each pair once."""
+    ordered = np.sort(matches)
+    later, _, earlier = np.unravel_index(ordered, shape)
+    firsts = np.sort(np.unique(later * shape[2] + earlier, return_index=True)[1])
+    ranks = np.arange(len(firsts)) - np.searchsorted(later[firsts], later[firsts])
+    return np.asarray(ordered[firsts[ranks < _MOST_CANDIDATES]])
 
 
 def _candidates(prints: Sequence[Print]) -> Array:
     """(pairs, 2): a source and an earlier one with a like frame. By source, and then the nearest first."""
     owners = np.repeat(np.arange(len(prints)), [len(one.fingerprint) // SKETCH_BYTES for one in prints])
     signatures, chance = _signatures(prints), np.random.default_rng(0)
-    shape, found = (len(prints), _MOST_BITS_APART + 1, len(prints)), []
+    shape, matches = (len(prints), _MOST_BITS_APART + 1, len(prints)), np.zeros(0, np.int64)
     places = np.arange(len(owners), dtype=np.uint64)
     for _ in range(_ROUNDS):
         keys = signatures.take(chance.permutation(SIGNATURE_BYTES)[:4], axis=1).view("<u4").ravel()
         order = np.sort(keys.astype(np.uint64) << 32 | places).astype(np.uint32)  # a stable argsort, but quicker
         words, sources = signatures.view("<u8").take(order, axis=0), owners[order]
+        found = [matches]
         for step in range(1, _NEIGHBOURS + 1):
             bits = sum(np.bitwise_count(words[step:] ^ words[:-step]).T, np.zeros(1, np.int16))
             near = np.flatnonzero((bits <= _MOST_BITS_APART) & (sources[step:] != sources[:-step]))
             earlier, later = np.sort([sources[near], sources[near + step]], axis=0)
-            found.append(_distinct(np.ravel_multi_index((later, bits[near], earlier), shape)))
-    later, _, earlier = np.unravel_index(_distinct(np.concatenate(found)), shape)
+            found.append(np.ravel_multi_index((later, bits[near], earlier), shape))
+        matches = _nearest(np.concatenate(found), shape)  # each round, or many copies would take much memory
+    later, _, earlier = np.unravel_index(matches, shape)
     return np.stack([later, earlier], axis=1)
 
 
@@ -81,9 +85,8 @@ def find_duplicates(prints: Sequence[Print]) -> list[int]:
             place = parents[place]
         return place
 
-    for later, pairs in groupby(_candidates(prints) if prints else (), lambda pair: int(pair[0])):
-        for earlier in islice(dict.fromkeys(int(pair[1]) for pair in pairs), _MOST_CANDIDATES):
-            first, second = sorted([earliest(earlier), earliest(later)])
-            if first != second and are_the_same(prints[earlier], prints[later]):
-                parents[second] = first
+    for later, earlier in _candidates(prints) if prints else ():
+        first, second = sorted([earliest(int(earlier)), earliest(int(later))])
+        if first != second and are_the_same(prints[earlier], prints[later]):
+            parents[second] = first
     return [earliest(place) for place in range(len(prints))]
