@@ -72,17 +72,25 @@ class WrappedConv(nn.Conv2d):
 
     def __init__(self, inputs: int, outputs: int, size: int, *, stride: int = 1, groups: int = 1, bias: bool = True):
         super().__init__(inputs, outputs, size, stride, padding=(size // 2, 0), groups=groups, bias=bias)
+        # Left and right. A stride never reaches the last column, which would only put training on a slow path.
+        self.margins = (size // 2, size // 2 + 1 - stride) if size > 1 else None
 
     def forward(self, features: Tensor) -> Tensor:
-        reach = self.kernel_size[1] // 2
-        # A stride never reaches the last column, which would only put training on a slow path.
-        return super().forward(wrap(features, reach, reach + 1 - self.stride[1]) if reach else features)
+        return super().forward(wrap(features, *self.margins) if self.margins else features)
 
 
 class ConvNorm(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, size: int, *after: nn.Module, stride: int = 1, groups: int = 1):
         convolution = WrappedConv(inputs, outputs, size, stride=stride, groups=groups, bias=False)
         super().__init__(convolution, nn.BatchNorm2d(outputs), *after)
+
+    def give_up_margins(self) -> tuple[int, int]:
+        """From now on, its caller wraps its input by these."""
+        convolution = self[0]
+        assert isinstance(convolution, WrappedConv)
+        assert convolution.margins
+        margins, convolution.margins = convolution.margins, None
+        return margins
 
 
 class ReadOut(nn.Module):

@@ -7,7 +7,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from pano_batch.saliency.model_facts import SHIPPED_WIDTH_PX
 from pano_batch.saliency.networks.calibration import Calibration, as_maps
 from pano_batch.saliency.networks.contents_head import ContentsHead
-from pano_batch.saliency.networks.layers import ConvNorm, ReadOut, standardize
+from pano_batch.saliency.networks.layers import ConvNorm, ReadOut, standardize, wrap
 
 BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 
@@ -38,16 +38,18 @@ class _Excite(nn.Sequential):
 class _Block(nn.Sequential):
     def __init__(self, inputs: int, shape: tuple[int, int, int, int], *, stride: int, activation: nn.Module):
         size, hidden, outputs, squeezed = shape
+        spatial = ConvNorm(hidden, hidden, size, activation, stride=stride, groups=hidden)
         super().__init__(
             *([ConvNorm(inputs, hidden, 1, activation)] if hidden != inputs else []),
-            ConvNorm(hidden, hidden, size, activation, stride=stride, groups=hidden),
+            spatial,
             *([_Excite(hidden, squeezed)] if squeezed else []),
             ConvNorm(hidden, outputs, 1),
         )
         self.residual = stride == 1 and inputs == outputs
+        self.margins = spatial.give_up_margins()  # wrapping copies, so it is done before the channels multiply
 
     def forward(self, features: Tensor) -> Tensor:
-        result: Tensor = super().forward(features)  # type: ignore[no-untyped-call]
+        result: Tensor = super().forward(wrap(features, *self.margins))  # type: ignore[no-untyped-call]
         return result + features if self.residual else result
 
 
