@@ -9,6 +9,7 @@ import typer
 
 from pano_batch.cli import curating, helping, job, output, research, results
 from pano_batch.errors import PanoError, UsageError
+from pano_batch.processes import tune_process
 
 app = typer.Typer(
     cls=helping.Group,
@@ -46,6 +47,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    tune_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="pano-batch")

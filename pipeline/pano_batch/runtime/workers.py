@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import ray
 
 from pano_batch.errors import PanoError
+from pano_batch.processes import tune_process
 from pano_batch.runtime.backend import Event, Started
 from pano_batch.scratch import sweep
 from pano_batch.stages.stage import Device, ModelHost, ModelStage, Stage
@@ -13,6 +14,7 @@ from pano_batch.store.layout import MANIFEST
 
 
 def _started() -> Started:
+    tune_process()
     return Started(ray.get_runtime_context().get_node_id())
 
 
