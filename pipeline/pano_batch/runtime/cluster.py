@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -60,7 +61,8 @@ def check_nodes(folder: Folder, owner: str) -> None:
 
 def _next_event(stream: Any) -> Event[Any]:
     try:
-        return cast(Event[Any], ray.get(next(stream)))
+        # Ray's arrays are views, which would pin its buffers for as long as a long video's looks are kept.
+        return cast(Event[Any], deepcopy(ray.get(next(stream))))
     except RayTaskError as error:  # a stage's own errors are values, so it didn't get as far as that
         raise PanoError(f"a worker can't run pano-batch: {first_line(error.cause)}") from error
     except (RayError, StopIteration) as error:
