@@ -1,6 +1,7 @@
 """`export --size`: each view again, from the best picture of its frame that is at hand."""
 
 import math
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -36,6 +37,7 @@ class Resizer:
         self._dataset, self._size_px = dataset, size_px
         self.origins: Counter[Origin] = Counter()
         self.enlargements: list[float] = []
+        self._counting = threading.Lock()  # threads share the sources
 
     def _open_original(self, row: SourceRow, stack: ExitStack) -> Media | None:
         """None for a URL, or for a file that is gone or has changed."""
@@ -59,8 +61,9 @@ class Resizer:
         else:
             jpeg = encode_jpeg(crop(panorama, view.region, longer_side_px=size_px))
         enlarged_by = max(round(size_px / round(native_px), 2), 1.0)
-        self.origins[origin] += 1
-        self.enlargements += [enlarged_by] * (enlarged_by > 1)
+        with self._counting:
+            self.origins[origin] += 1
+            self.enlargements += [enlarged_by] * (enlarged_by > 1)
         return Still(replace(view, jpeg=jpeg), origin, enlarged_by)
 
     def __call__(self, row: SourceRow, crops: Iterable[Crop]) -> Iterator[Still]:
