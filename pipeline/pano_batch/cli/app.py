@@ -1,5 +1,6 @@
 """The `pano-batch` command."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -9,7 +10,6 @@ import typer
 
 from pano_batch.cli import curating, helping, job, output, research, results
 from pano_batch.errors import PanoError, UsageError
-from pano_batch.processes import tune_process
 
 app = typer.Typer(
     cls=helping.Group,
@@ -47,7 +47,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    tune_process()
+    # Arrow's own allocator keeps what each reading thread has freed. It reads this when it is imported.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="pano-batch")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import ray
 
 from pano_batch.errors import PanoError
-from pano_batch.processes import tune_process
 from pano_batch.runtime.backend import Event, Started
 from pano_batch.scratch import sweep
 from pano_batch.stages.stage import Device, ModelHost, ModelStage, Stage
@@ -14,7 +13,6 @@ from pano_batch.store.layout import MANIFEST
 
 
 def _started() -> Started:
-    tune_process()
     return Started(ray.get_runtime_context().get_node_id())
 
 
