@@ -1,6 +1,5 @@
 """Starting Ray on this machine, or joining a cluster."""
 
-import gc
 import importlib
 import logging
 import os
@@ -147,5 +146,4 @@ def ray_backend(resources: Resources, dataset: Folder) -> Iterator[Backend]:
         if resources.address:
             check_nodes(dataset, owner)
             stack.callback(backend.leave, owner)
-        gc.freeze()  # else Python looks through all of Ray's modules again, when the command ends
         yield backend
