@@ -45,7 +45,8 @@ def model():
 def real(data, tmp_path_factory):
     dataset = tmp_path_factory.mktemp("finding")
     job("run", *(data / name for name in THINGS.values()), "--max-width", 1920, "--highlights", 3, "-d", dataset)
-    cli("search", "a cow", "-d", dataset)  # on Ray's actors
+    said = cli("search", "a cow", "-d", dataset)  # on Ray's actors
+    assert "leaked" not in said  # as Triton says at exit, if the garbage collector was frozen
     return dataset
 
 
